@@ -1,0 +1,83 @@
+"""Exact, reproducible, leak-free splits, validation and measures for Polars.
+
+Importing this package registers `.eval` on DataFrame and LazyFrame.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from polars_eval import namespace, schemas
+from polars_eval.errors import EvalError, EvalWarning, LeakageError, ValidationError
+from polars_eval.metrics.confusion import confusion, matrix
+from polars_eval.schemas.roles import feature, group, label, sample_id, timestamp, weight
+from polars_eval.schemas.validation import quarantine, validate
+from polars_eval.splitting.arrays import to_sklearn
+from polars_eval.splitting.bootstrap import bootstrap
+from polars_eval.splitting.folds import kfold, leave_one_out
+from polars_eval.splitting.holdout import split, stratified
+from polars_eval.splitting.parts import parts, resamples
+from polars_eval.splitting.rolling import rolling
+from polars_eval.splitting.summary import summary
+from polars_eval.storage.reading import manifest, read
+from polars_eval.storage.writing import write
+
+if TYPE_CHECKING:
+    from polars_eval.schemas.dataset import Dataset
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Dataset",
+    "EvalError",
+    "EvalWarning",
+    "LeakageError",
+    "ValidationError",
+    "bootstrap",
+    "confusion",
+    "feature",
+    "group",
+    "kfold",
+    "label",
+    "leave_one_out",
+    "manifest",
+    "matrix",
+    "parts",
+    "quarantine",
+    "read",
+    "resamples",
+    "rolling",
+    "sample_id",
+    "schemas",
+    "split",
+    "stratified",
+    "summary",
+    "timestamp",
+    "to_sklearn",
+    "validate",
+    "weight",
+    "write",
+]
+
+namespace.register(
+    [
+        *(split, stratified, kfold, leave_one_out, bootstrap, rolling),
+        *(parts, resamples, to_sklearn, summary),
+        *(confusion,),
+        *(validate, quarantine, write),
+    ]
+)
+
+# These import Pandera or another large library, so they are loaded on first use.
+_ON_FIRST_USE = {"Dataset": "polars_eval.schemas.dataset"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,82 @@
+"""Checks of the arguments that many functions take."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeAlias, TypeVar
+
+import polars as pl
+
+from polars_eval.errors import EvalError
+from polars_eval.wording import listing, suggestion
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
+Columns: TypeAlias = str | Sequence[str]
+Dtypes: TypeAlias = Mapping[str, pl.DataType]
+
+
+def dtypes_of(frame: object, argument: str = "frame") -> dict[str, pl.DataType]:
+    """The columns of a frame, without reading a row."""
+    if isinstance(frame, pl.DataFrame):
+        return dict(zip(frame.columns, frame.dtypes, strict=True))
+    if isinstance(frame, pl.LazyFrame):
+        return dict(frame.collect_schema())
+    kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+    raise EvalError(
+        f"`{argument}` must be a Polars DataFrame or LazyFrame, but it is a "
+        f"{kind.removeprefix('builtins.')}. Convert it, for example with `pl.DataFrame(...)`."
+    )
+
+
+def columns(argument: str, value: Columns | None, dtypes: Dtypes) -> tuple[str, ...]:
+    """One name or several, each of which is a column."""
+    if value is None:
+        return ()
+    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    for name in names:
+        if not isinstance(name, str):
+            raise EvalError(
+                f"`{argument}` takes column names, but got a value of type {type(name).__name__}. "
+                "Put the values in the frame with `with_columns`, and pass the column's name."
+            )
+        if name not in dtypes:
+            raise EvalError(
+                f"`{argument}` names the column {name!r}, which the frame does not have. "
+                + suggestion(name, dtypes, "columns")
+            )
+    return tuple(dict.fromkeys(names))
+
+
+def column(argument: str, value: Columns | None, dtypes: Dtypes) -> str:
+    """Exactly one column."""
+    names = columns(argument, value, dtypes)
+    if len(names) != 1:
+        raise EvalError(f"`{argument}` must name one column, but got {listing(names) or 'none'}.")
+    return names[0]
+
+
+def integer(argument: str, value: object, low: int, high: int) -> int:
+    """A whole number within bounds."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Integral)
+        or not low <= int(value) <= high
+    ):
+        raise EvalError(
+            f"`{argument}` must be a whole number from {low:,} to {high:,}, but it is {value!r}."
+        )
+    return int(value)
+
+
+def seed(value: object) -> int:
+    """A seed of up to 64 bits."""
+    return integer("seed", value, 0, 2**64 - 1)
+
+
+def choice(argument: str, value: object, allowed: Collection[str | None]) -> None:
+    """One of a few fixed words."""
+    if not isinstance(value, str | None) or value not in allowed:
+        options = ", ".join(map(repr, allowed))
+        raise EvalError(f"`{argument}` must be one of {options}, but it is {value!r}.")

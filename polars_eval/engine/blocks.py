@@ -1,0 +1,112 @@
+"""Per-block results that stay in memory up to a budget, and go to a temporary file beyond it."""
+
+from __future__ import annotations
+
+import itertools
+import pickle
+import tempfile
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_MOST_THREADS = 8  # Beyond this, threads only queue for the interpreter lock.
+
+
+def parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Map in order on threads, holding only a few items at a time."""
+    stream = iter(items)
+    head = list(itertools.islice(stream, 2))
+    threads = min(pl.thread_pool_size(), _MOST_THREADS)
+    if len(head) < 2 or threads == 1:
+        yield from map(function, itertools.chain(head, stream))
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[U]] = deque()
+        for item in itertools.chain(head, stream):
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+class Budget:
+    """The bytes of memory that some `Blocks` share."""
+
+    def __init__(self, size: float) -> None:
+        self.free = size
+
+    def release(self, sizes: list[int]) -> None:
+        self.free += sum(sizes)
+
+
+class _OnDisk(NamedTuple):
+    offset: int
+
+
+class Blocks(Generic[T]):
+    """A sequence that can be read many times, of arrays, frames or tuples of them."""
+
+    def __init__(self, items: Iterable[T], budget: Budget) -> None:
+        self.budget = budget
+        self._items: list[T | _OnDisk] = []
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+        held: list[int] = []
+        weakref.finalize(self, budget.release, held)
+        for item in items:
+            size = _size(item)
+            if size <= budget.free:
+                budget.free -= size
+                held.append(size)
+                self._items.append(item)
+            else:
+                self._items.append(self._spill(item))
+
+    def _spill(self, item: T) -> _OnDisk:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(prefix="polars-eval-")  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        place = _OnDisk(self._file.tell())
+        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        return place
+
+    def __iter__(self) -> Iterator[T]:
+        return self.every(1, 0)
+
+    def every(self, step: int, first: int) -> Iterator[T]:
+        """Every `step`-th item, from item `first` on."""
+        for item in self._items[first::step]:
+            if not isinstance(item, _OnDisk):
+                yield item
+                continue
+            assert self._file is not None
+            with self._lock:
+                self._file.seek(item.offset)
+                loaded: T = pickle.load(self._file)  # Our own unnamed file.
+            yield loaded
+
+    def map(self, function: Callable[[T], U]) -> Blocks[U]:
+        """Keep a result as large as the block, for later passes."""
+        return Blocks(parallel(function, self), self.budget)
+
+    def summaries(self, function: Callable[[T], U]) -> Iterator[U]:
+        """Reduce each block to something small, in order."""
+        return parallel(function, self)
+
+
+def _size(item: object) -> int:
+    if isinstance(item, np.ndarray):
+        return item.nbytes
+    if isinstance(item, pl.DataFrame | pl.Series):
+        return int(item.estimated_size())
+    return sum(map(_size, item)) if isinstance(item, tuple | list) else 0

@@ -1,0 +1,175 @@
+"""Reading the rows of a frame several times, in the same order each time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_eval.arguments import AnyFrame, Dtypes, Frame
+from polars_eval.engine.blocks import Blocks, Budget
+from polars_eval.engine.facts import Facts, Order
+from polars_eval.engine.plan import Plan, inspect
+from polars_eval.engine.steps import Replay, Step
+from polars_eval.errors import EvalError
+from polars_eval.names import cols, pick
+
+BLOCK_ROWS = 1 << 17
+"""Rows per block: few enough that a block's arrays stay in the processor's cache."""
+SUMMARY_BYTES = 96 << 20
+"""Memory for the few bytes per row that the passes of one step keep."""
+UNORDERED_BYTES = 1 << 30
+"""Memory for the rows of a plan that has no fixed order, and so can be run only once."""
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, and the position of the first."""
+
+    start: int
+    frame: pl.DataFrame
+
+
+class Rows:
+    """The rows of a frame during one collection."""
+
+    def __init__(self, frame: AnyFrame, plan: Plan) -> None:
+        self.lazy = frame.lazy()
+        self.in_memory = plan.in_memory
+        self.budget = Budget(SUMMARY_BYTES if plan.in_memory is None else math.inf)
+        self._height: int | None = None
+        self._spooled: Blocks[pl.DataFrame] | None = None
+        facts = plan.facts
+        if facts.order is not Order.FIXED or facts.varying_rows or facts.doubtful_rows:
+            self._spooled = Blocks(stream(self.lazy), Budget(UNORDERED_BYTES))
+
+    @property
+    def height(self) -> int:
+        """The number of rows."""
+        if self._height is None:
+            if self.in_memory is not None:
+                self._height = self.in_memory.height
+            elif self._spooled is not None:
+                self._height = sum(frame.height for frame in self._spooled)
+            else:
+                self._height = int(self.lazy.select(pl.len()).collect().item())
+        return self._height
+
+    def scan(self) -> pl.LazyFrame:
+        """A query for the rows that gives them in the same order each time."""
+        spooled = self._spooled
+        if spooled is None:
+            return self.lazy
+        dtypes = self.lazy.collect_schema()
+        return Step(lambda: lambda _: iter(spooled), dtypes, Facts(), ()).lazy("rows")
+
+    def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Some columns of all rows, in whatever pieces are cheapest."""
+        if self.in_memory is not None:
+            pieces: Iterable[pl.DataFrame] = [self.in_memory]
+        else:
+            pieces = self._spooled or stream(self.lazy.select(cols(names)))
+        seen = 0
+        for piece in pieces:
+            seen += piece.height
+            if self._height is not None and seen > self._height:
+                break
+            yield piece if piece.columns == list(names) else pick(piece, names)
+        if self._height not in (None, seen):
+            raise EvalError(
+                f"The query gave {self._height:,} rows and then, read again, another number. Its "
+                "source is changing, or one of its steps is random. Collect it first."
+            )
+        self._height = seen
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Some columns of all rows, in blocks of about `BLOCK_ROWS`."""
+        return in_batches(self.frames(names))
+
+    def collect(self, names: Sequence[str]) -> pl.DataFrame:
+        """Some columns of all rows, in memory."""
+        frames = list(self.frames(names))
+        return concat(frames) if frames else self.lazy.select(cols(names)).clear().collect()
+
+    def beside(self, names: Sequence[str], added: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Some columns of all rows, next to other columns that come in pieces of any size."""
+        if not names:
+            yield from added
+            return
+        pieces = iter(added)
+        waiting: list[pl.DataFrame] = []
+        for frame in self.frames(names):
+            while not waiting or sum(piece.height for piece in waiting) < frame.height:
+                waiting.append(next(pieces))
+            ready = concat(waiting)
+            waiting = [ready.slice(frame.height)] if ready.height > frame.height else []
+            yield frame.hstack(ready.slice(0, frame.height).rechunk())
+
+
+def stream(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Run a query and yield its result piece by piece."""
+    return (piece for piece in frame.collect_batches(engine="streaming") if piece.height)
+
+
+def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The frames one after another, without copying."""
+    return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+
+def in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[Batch]:
+    """The rows of some frames, in blocks of about `BLOCK_ROWS`."""
+    start = 0
+    for frame in _regroup(frames):
+        yield Batch(start, frame)
+        start += frame.height
+
+
+def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    small: list[pl.DataFrame] = []
+    height = 0
+    for frame in frames:
+        small.append(frame)
+        height += frame.height
+        if height > 2 * BLOCK_ROWS:
+            yield from concat(small).iter_slices(BLOCK_ROWS)
+        elif height >= BLOCK_ROWS // 2:
+            yield concat(small)
+        else:
+            continue
+        small, height = [], 0
+    if height:
+        yield concat(small)
+
+
+def transform(
+    frame: Frame,
+    plan: Plan,
+    name: str,
+    dtypes: Dtypes,
+    facts: Facts,
+    prepare: Callable[[], Replay],
+) -> Frame:
+    """Run a step now on a DataFrame, or at each collection of a LazyFrame."""
+
+    def prepare_afresh() -> Replay:
+        plan.refuse_stale()
+        return prepare()
+
+    if isinstance(frame, pl.LazyFrame):
+        return Step(prepare_afresh, dtypes, facts, plan.steps).lazy(name)
+    pieces = list(prepare()(list(dtypes)))
+    if not pieces:
+        return pl.DataFrame(schema=dtypes)
+    result = concat(pieces)
+    return result if result.columns == list(dtypes) else pick(result, dtypes)
+
+
+def reduce(frame: Frame, name: str, dtypes: Dtypes, compute: Callable[[], pl.DataFrame]) -> Frame:
+    """A table computed from a frame: now for a DataFrame, at each collection for a LazyFrame."""
+
+    def prepare() -> Replay:
+        table = compute()
+        return lambda _: iter([table])
+
+    return transform(frame, inspect(frame), name, dtypes, Facts(), prepare)

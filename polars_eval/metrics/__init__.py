@@ -1,0 +1,1 @@
+"""Performance measures: counts and sums first, formulas second."""

@@ -1,0 +1,197 @@
+"""The columns that a measure reads: checked once, renamed, and with unusable rows dealt with."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal, NoReturn, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_eval import arguments
+from polars_eval.arguments import AnyFrame, Columns, Dtypes
+from polars_eval.engine.codes import Codebook, Integers, encode, narrow
+from polars_eval.errors import EvalError
+from polars_eval.names import col, pick
+from polars_eval.wording import dtype_name, listing, plural
+
+Nulls: TypeAlias = Literal["raise", "drop"]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Inside `frame` the columns have our names: `truth`, `weight`, `by_0` and so on."""
+
+    frame: pl.LazyFrame
+    """Without rows of weight 0 and, for `nulls="drop"`, without rows that miss a value."""
+    dtypes: Dtypes
+    names: Mapping[str, str]
+    """The user's name for each of ours."""
+    by: tuple[str, ...]
+    guarded: pl.LazyFrame | None
+    """Whether each group has training rows and held-out ones, where the frame can have both."""
+
+    @property
+    def weighted(self) -> bool:
+        return "weight" in self.names
+
+    @property
+    def clustered(self) -> bool:
+        return "cluster" in self.names
+
+    def result_dtypes(self, columns: Dtypes) -> dict[str, pl.DataType]:
+        """The `by` columns, and then those of a result."""
+        keys = {self.names[name]: self.dtypes[name] for name in self.by}
+        if clash := [name for name in keys if name in columns]:
+            raise EvalError(
+                f"`by` names {clash[0]!r}, which is also a column of the result. Rename it first."
+            )
+        return {**keys, **columns}
+
+    def table(self, keys: pl.DataFrame, groups: Integers, columns: list[pl.Series]) -> pl.DataFrame:
+        """A result whose rows belong to the given groups."""
+        front = [keys[name].gather(groups).alias(self.names[name]) for name in self.by]
+        return pl.DataFrame([*front, *columns])
+
+    def refuse_pooling(self) -> None:
+        """Scores on training rows must not be mixed into scores on held-out ones."""
+        if self.guarded is not None and self.guarded.collect()["mixed"].any():
+            raise EvalError(
+                "These predictions hold training rows as well as held-out ones, and pooling them "
+                "would flatter the model. Add 'part' to `by`, or filter on it."
+            )
+
+    def collect(self, names: Collection[str]) -> pl.DataFrame:
+        """Some columns in memory, with the groups and weights, and every value usable."""
+        wanted = [*self.by, *names, *(n for n in ("weight", "cluster") if n in self.names)]
+        data = self.frame.select(wanted).collect()
+        for column in data.get_columns()[len(self.by) :]:
+            if column.null_count() or (column.dtype.is_float() and not column.is_finite().all()):
+                self.refuse()
+        if data.is_empty() or (self.weighted and (data["weight"] < 0).any()):
+            self.refuse()
+        return data
+
+    def refuse(self) -> NoReturn:
+        """Some value is unusable, or there is none. Count them, and say which."""
+        faults = {}
+        for name in [name for name in self.names if name not in self.by]:
+            value = pl.col(name)
+            faults[name, "null"] = value.is_null()
+            if self.dtypes[name].is_float():
+                faults[name, "NaN"] = value.is_nan()
+                faults[name, "infinite"] = value.is_infinite()
+            if name == "weight":
+                faults[name, "negative"] = value < 0
+        sums = (fault.sum().alias(str(index)) for index, fault in enumerate(faults.values()))
+        rows, *counts = self.frame.select(pl.len(), *sums).collect().row(0)
+        found = {fault: count for fault, count in zip(faults, counts, strict=True) if count}
+        if not rows:
+            raise EvalError(
+                "The frame is empty, or all its rows are dropped or have weight 0, so there is "
+                "nothing to measure. Check its filters."
+            )
+        if not found:
+            raise EvalError("The values are too large to add up in Float64. Scale them down.")
+        parts = [
+            f"`{name.partition('_')[0]}` {self.names[name]!r} is {kind} in {plural(count, 'row')}"
+            for (name, kind), count in found.items()
+        ]
+        droppable = any(kind in ("null", "NaN") for _, kind in found)
+        remedy = "Pass `nulls='drop'` to leave out rows with null or NaN." if droppable else ""
+        raise EvalError(f"{'; '.join(parts)}. {remedy or 'Correct or drop those rows.'}")
+
+
+def read_inputs(
+    frame: AnyFrame,
+    values: Mapping[str, pl.Expr],
+    names: Mapping[str, str],
+    *,
+    by: Columns | None,
+    weight: str | None,
+    nulls: Nulls,
+    cluster: Columns | None = None,
+    ci: float | None = None,
+) -> Inputs:
+    """Check the arguments that all measures take.
+
+    Args:
+        frame: The user's frame.
+        values: The measure's own columns, under our names.
+        names: The user's name for each of them.
+    """
+    dtypes = arguments.dtypes_of(frame)
+    arguments.choice("nulls", nulls, ("raise", "drop"))
+    keys = {f"by_{i}": name for i, name in enumerate(arguments.columns("by", by, dtypes))}
+    values, names = dict(values), dict(names)
+    if weight is not None:
+        names["weight"] = numeric("weight", weight, dtypes)
+        values["weight"] = col(names["weight"]).cast(pl.Float64)
+    from_resamples = _is_cross_predicted(dtypes)
+    if cluster is not None and ci is None:
+        raise EvalError("`cluster` affects only the interval, so it needs `ci=`, such as 0.95.")
+    if cluster is None and ci is not None and from_resamples:
+        cluster = "sample"
+    if clusters := arguments.columns("cluster", cluster, dtypes):
+        names["cluster"] = ", ".join(clusters)
+        parts = list(map(col, clusters))
+        values["cluster"] = parts[0] if len(parts) == 1 else pl.struct(parts)
+    lazy = frame.lazy()
+    selected = lazy.select(**{key: col(name) for key, name in keys.items()}, **values)
+    own = selected.collect_schema()
+    if weight is not None:
+        selected = selected.filter(pl.col("weight").ne_missing(0))
+    if nulls == "drop":
+        floats = [name for name in values if own[name].is_float()]
+        selected = selected.drop_nulls(list(values))
+        selected = selected.drop_nans(floats) if floats else selected
+    guarded = None
+    if from_resamples and "part" not in keys.values():
+        trains = pl.col("part") == "train"
+        mixed = (trains.any() & ~trains.all()).alias("mixed")
+        grouping = {key: col(name) for key, name in keys.items()}
+        guarded = lazy.group_by(**grouping).agg(mixed) if keys else lazy.select(mixed)
+    return Inputs(selected, own, {**keys, **names}, tuple(keys), guarded)
+
+
+def _is_cross_predicted(dtypes: Dtypes) -> bool:
+    part = dtypes.get("part")
+    has_parts = isinstance(part, pl.String) or (
+        isinstance(part, pl.Enum) and "train" in part.categories
+    )
+    return has_parts and "resample" in dtypes and "sample" in dtypes
+
+
+def numeric(argument: str, value: str, dtypes: Dtypes) -> str:
+    """One column of numbers."""
+    name = arguments.column(argument, value, dtypes)
+    if not (dtypes[name].is_numeric() or isinstance(dtypes[name], pl.Boolean | pl.Null)):
+        raise EvalError(
+            f"`{argument}` must hold numbers, but {listing([name])} has dtype "
+            f"{dtype_name(dtypes[name])}. Cast it, or name another column."
+        )
+    return name
+
+
+def number_groups(data: pl.DataFrame, by: Collection[str]) -> tuple[Integers, pl.DataFrame]:
+    """The group of each row, and the keys of the groups, sorted."""
+    if not by:
+        return np.zeros(data.height, np.uint8), pl.DataFrame(height=1)
+    keys = pick(data, by)
+    coded = encode(keys)
+    book = Codebook([coded.candidates()])
+    codes = book.codes(coded)
+    example = np.full(book.size, -1)
+    for start in range(0, data.height, 1 << 16):  # With few groups, the first rows have them all.
+        piece = codes[start : start + (1 << 16)]
+        example[piece] = np.arange(start, start + len(piece))
+        if book.size <= 1 << 16 and example.min() >= 0:
+            break
+    present = np.flatnonzero(example >= 0)
+    found = keys[example[present]].with_row_index("place").sort(list(by), nulls_last=True)
+    numbers = np.zeros(book.size, np.int64)
+    numbers[present[found["place"].to_numpy()]] = np.arange(len(present))
+    if not np.array_equal(numbers, np.arange(book.size)):
+        codes = narrow(numbers, len(present)).take(codes)
+    return codes, found.drop("place")

@@ -1,0 +1,73 @@
+"""Sums over consecutive runs along an array's last axis: one run per group.
+
+Any axes before the last hold resamples, so one formula gives a value or a bootstrap of it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_eval.engine.codes import Integers, starts_of_runs
+
+Numbers: TypeAlias = NDArray[Any]
+
+
+class Segments:
+    """Runs of places, none empty."""
+
+    def __init__(self, starts: Integers, size: int) -> None:
+        self.starts = starts
+        self.size = size
+        self.count = len(starts)
+
+    @classmethod
+    def of(cls, ordered: Numbers) -> Segments:
+        """The runs of equal values."""
+        return cls(np.flatnonzero(starts_of_runs(ordered)), len(ordered))
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.starts, append=self.size)
+
+    @property
+    def lasts(self) -> Integers:
+        return np.append(self.starts[1:], self.size) - 1
+
+    def sum(self, values: Numbers) -> Numbers:
+        """The total of each run."""
+        values = values.astype(np.int64) if values.dtype == bool else values
+        if self.count == self.size:
+            return values
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def spread(self, totals: Numbers) -> Numbers:
+        """Each run's value at all its places."""
+        if self.count == 1:
+            return np.broadcast_to(totals, (*totals.shape[:-1], self.size))
+        return np.repeat(totals, self.lengths, axis=-1)
+
+    def running(self, values: Numbers) -> Numbers:
+        """The cumulative sum within each run."""
+        if self.count > 1 and values.dtype.kind == "f" and values.ndim == 1:
+            # Subtracting what came before would let heavy groups cost light ones their digits.
+            frame = pl.DataFrame({"value": values, "run": self.spread(np.arange(self.count))})
+            return frame.select(pl.col("value").cum_sum().over("run")).to_series().to_numpy()
+        totals: Numbers = np.cumsum(values, axis=-1)
+        if self.count > 1:
+            totals -= self.spread(totals[..., self.starts] - values[..., self.starts])
+        return totals
+
+
+def divide(top: Numbers, bottom: Numbers, undefined: float = np.nan) -> Numbers:
+    """The quotient, and `undefined` where the bottom is 0."""
+    result = np.full(np.broadcast_shapes(top.shape, bottom.shape), undefined, np.float64)
+    return np.divide(top, bottom, out=result, where=bottom != 0)
+
+
+def as_series(name: str, values: Numbers) -> pl.Series:
+    """A result column, with null for what is undefined."""
+    return pl.Series(name, values, nan_to_null=True)

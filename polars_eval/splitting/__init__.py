@@ -1,0 +1,1 @@
+"""Assigning rows to parts and folds, and using an assignment."""

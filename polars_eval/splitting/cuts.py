@@ -1,0 +1,101 @@
+"""Cutting each stratum at exact ranks of the draws, without sorting the rows.
+
+Rows are counted in cells: one per stratum and value of the draw's top bits. A cell that lies
+inside one part decides its rows. Only the rows of the few cells that a cut passes through are
+ranked. With few rows, or very many strata or folds, there is one cell per stratum and all are.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_eval.engine.blocks import Blocks
+from polars_eval.engine.codes import Integers, narrow, order_by, places_in_runs
+from polars_eval.engine.hashing import Hashes
+from polars_eval.splitting import quotas
+from polars_eval.splitting.draws import Draws
+from polars_eval.splitting.sizes import Layout
+from polars_eval.splitting.survey import Block, Outcome, Survey
+
+FEW_ROWS = 2048
+_MOST_CELLS = 1 << 20
+
+
+class _Undecided(NamedTuple):
+    positions: NDArray[np.int64]
+    cells: Integers
+    draws: Hashes
+
+
+def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outcome:
+    """Give every row its part or fold."""
+    strata = survey.strata
+    bits = _bits(survey.size, strata.size, layout.count)
+    limit = strata.size << bits
+
+    def draws_of(block: Block, rows: NDArray[np.int64] | None = None) -> Hashes:
+        if shuffle:
+            return draws.of(block.ids(rows))
+        return block.positions(rows) * np.uint64((2**64 - 1) // survey.size)
+
+    def find_cells(block: Block) -> tuple[Block, Integers]:
+        cells = np.zeros(block.size, np.min_scalar_type(limit - 1))
+        if bits:
+            np.right_shift(draws_of(block), np.uint64(64 - bits), out=cells, casting="unsafe")
+        if block.strata is not None:
+            cells |= strata.codes(block.strata).astype(cells.dtype) << bits
+        return block._replace(strata=None, groups=None), cells
+
+    celled = survey.blocks.map(find_cells)
+    counts = np.zeros(limit, np.int64)
+    for counted in celled.summaries(lambda item: np.bincount(item[1], minlength=limit)):
+        counts += counted
+    table = counts.reshape(strata.size, -1)
+    quota = quotas.allot(layout, table.sum(axis=1), strata.hashes, draws, shuffle=shuffle)
+
+    first_rank = (table.cumsum(axis=1) - table).ravel()
+    undecided = layout.count
+    verdicts = np.full(limit, undecided, np.min_scalar_type(undecided))
+    if bits:
+        stratum = np.arange(limit) >> bits
+        low = quota.part_of(stratum, first_rank)
+        inside = low == quota.part_of(stratum, first_rank + np.maximum(counts - 1, 0))
+        verdicts[inside] = low[inside]
+
+    def decide(item: tuple[Block, Integers]) -> tuple[int, Integers, _Undecided]:
+        block, cells = item
+        parts = verdicts.take(cells)
+        rows = np.flatnonzero(parts == undecided)
+        left = _Undecided(rows + block.start, cells[rows], draws_of(block, rows))
+        return block.start, parts, left
+
+    decided = celled.map(decide)
+    del celled
+    places, cells, drawn = map(
+        np.concatenate, zip(*decided.summaries(lambda item: item[2]), strict=True)
+    )
+    order = order_by(cells >> bits, drawn)
+    cells = cells[order]
+    settled = np.empty(len(order), verdicts.dtype)
+    ranks = first_rank.take(cells) + places_in_runs(cells)
+    settled[order] = narrow(quota.part_of(cells >> bits, ranks), undecided)
+
+    def settle(item: tuple[int, Integers, _Undecided]) -> Integers:
+        start, parts, _ = item
+        low, high = np.searchsorted(places, [start, start + len(parts)])
+        parts[places[low:high] - start] = settled[low:high]
+        return parts
+
+    result: Blocks[Integers] = decided.map(settle)
+    return Outcome(result, strata.hashes[quota.short])
+
+
+def _bits(rows: int, strata: int, parts: int) -> int:
+    """How many top bits of the draw make a cell, weighing cells to count against rows to rank."""
+    cells = min(math.isqrt(rows * strata * (parts - 1)), _MOST_CELLS)
+    bits = (cells // strata).bit_length()
+    return bits if rows > FEW_ROWS and 1 << bits > 2 * parts else 0

@@ -1,0 +1,82 @@
+"""The size and class balance of each part or fold."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from polars_eval import arguments, assignments
+from polars_eval.arguments import Columns, Frame
+from polars_eval.assignments import Assignment
+from polars_eval.engine.rows import reduce
+from polars_eval.names import col, cols
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+def summary(frame: Frame, label: Columns | None = None, *, assignment: Columns | None = None) -> Frame:
+    """Count the rows of each part or fold: `part`, `label`, `rows` and `share`.
+
+    `part` is `train`, `validation` or `test` for the `split` column, and `fold=0`, `split_1=test`
+    and so on for others; null counts rows that a split left out. With a label, `share` is its share
+    of the part's rows, and every label is listed in every part. Without one, there is no `label`
+    column and `share` is the part's share of all assigned rows.
+
+    Args:
+        frame: A frame with assignment columns.
+        label: The column(s) to count by. Several make a struct; a List counts each of its labels.
+        assignment: The assignment column(s), if they have other names or you want only some.
+
+    Examples:
+        >>> pl.DataFrame({"x": range(10)}).eval.split().eval.summary().rows()
+        [('train', 8, 0.8), ('test', 2, 0.2)]
+    """
+    dtypes = arguments.dtypes_of(frame)
+    found = assignments.require(dtypes, assignment)
+    labels = arguments.columns("label", label, dtypes)
+    result: dict[str, pl.DataType] = {"part": pl.String()}
+    if labels:
+        dtype = dtypes[labels[0]] if len(labels) == 1 else pl.Struct({n: dtypes[n] for n in labels})
+        result["label"] = dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype  # type: ignore[assignment]
+    result |= {"rows": pl.Int64(), "share": pl.Float64()}
+    alone = sum(column.kind == "split" for column in found) == 1
+
+    def compute() -> pl.DataFrame:
+        lazy = frame.lazy()
+        return pl.concat(
+            _summarise(count_parts(lazy, column, labels), column, alone=alone) for column in found
+        )
+
+    return reduce(frame, "summary", result, compute)
+
+
+def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) -> pl.DataFrame:
+    """The `rows` of each `part` and `label` that occur together."""
+    keys = [assignments.side(column).alias("part")]
+    if labels:
+        keys.append((col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))).alias("label"))
+    return frame.group_by(keys).agg(rows=pl.len().cast(pl.Int64)).collect()
+
+
+def _summarise(counts: pl.DataFrame, column: Assignment, *, alone: bool) -> pl.DataFrame:
+    if column.kind != "split":
+        counts = counts.drop_nulls("part")
+    table = counts.group_by("part").agg(total=pl.sum("rows"))
+    if "label" in counts.columns:
+        if isinstance(counts["label"].dtype, pl.List | pl.Array):
+            counts = counts.explode("label").group_by("part", "label").agg(pl.sum("rows"))
+        table = table.join(counts.select("label").unique(), how="cross")
+        table = table.join(counts, ["part", "label"], how="left", nulls_equal=True)
+        table = table.with_columns(pl.col("rows").fill_null(0))
+    else:
+        table = table.with_columns(rows="total", total=pl.sum("total"))
+    keys = [name for name in ("part", "label") if name in table.columns]
+    prefix = "" if alone and column.kind == "split" else f"{column.name}="
+    return table.sort(keys, nulls_last=True).select(
+        (prefix + pl.col("part").cast(pl.String)).alias("part"),
+        *keys[1:],
+        "rows",
+        share=pl.col("rows") / pl.col("total"),
+    )

@@ -1,0 +1,95 @@
+"""Streaming a frame into one set of Parquet files per part, counting as it goes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_eval import assignments
+from polars_eval.engine import hashing
+from polars_eval.engine.facts import Facts
+from polars_eval.engine.rows import in_batches, stream
+from polars_eval.engine.steps import Step
+from polars_eval.errors import EvalError
+from polars_eval.names import col, pick, unused
+from polars_eval.storage.folder import Folder
+from polars_eval.wording import listing
+
+PART_ORDER = (*assignments.PARTS, "unassigned", "data")
+ROWS_PER_FILE = 20_000_000
+_ZSTD_LEVEL = 1  # On tables of numbers the default, 3, is slower and no smaller.
+
+
+class Shelf(NamedTuple):
+    """Where and how to stage."""
+
+    folder: Folder
+    write_id: str
+    split: str | None
+    """The column that decides the file."""
+    fingerprinted: tuple[str, ...]
+
+
+@dataclass
+class Staged:
+    """What was written."""
+
+    files: dict[str, int] = field(default_factory=dict)
+    """The rows in each file."""
+    digest: int = 0
+
+
+def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
+    """Write the files. `number` starts each file's number, to keep several writers apart."""
+    staged = Staged()
+    dtypes = frame.collect_schema()
+    rows: Counter[str] = Counter()
+
+    def counted(_: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for _, piece in in_batches(stream(frame)):
+            staged.digest += hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
+            rows.update(_rows_per_part(piece, shelf.split))
+            yield piece
+
+    def file_name(part: str, index: int) -> str:
+        return f"{part}-{shelf.write_id}-{number}{index:05d}.parquet"
+
+    def provide(file: Any) -> str:
+        part = (file.partition_keys.item() or "unassigned") if shelf.split else "data"
+        return file_name(part, file.index_in_partition)
+
+    key = unused("_part", dtypes)
+    target = pl.PartitionBy(
+        shelf.folder.url(""),
+        file_path_provider=provide,
+        max_rows_per_file=ROWS_PER_FILE,
+        approximate_bytes_per_file=None,
+        **({"key": {key: col(shelf.split)}, "include_key": False} if shelf.split else {}),  # type: ignore[arg-type]
+    )
+    source = Step(lambda: counted, dtypes, Facts(), ()).lazy("write")
+    options = shelf.folder.storage_options
+    source.sink_parquet(target, compression_level=_ZSTD_LEVEL, storage_options=options)
+    for part, total in rows.items():
+        for index, start in enumerate(range(0, total, ROWS_PER_FILE)):
+            staged.files[file_name(part, index)] = min(ROWS_PER_FILE, total - start)
+    return staged
+
+
+def _rows_per_part(piece: pl.DataFrame, split: str | None) -> dict[str, int]:
+    if split is None:
+        return {"data": piece.height}
+    column = piece[split]
+    names = column.dtype.categories if isinstance(column.dtype, pl.Enum) else assignments.PARTS
+    counts = {name: int((column == name).sum()) for name in assignments.PARTS if name in names}
+    counts["unassigned"] = column.null_count()
+    if sum(counts.values()) != piece.height:
+        others = sorted(set(column.drop_nulls().unique()) - set(assignments.PARTS))
+        raise EvalError(
+            f"The split column {split!r} may hold only train, validation, test or null, but it "
+            f"holds {listing(others)}. Rename its values with `replace`."
+        )
+    return counts

@@ -1,0 +1,243 @@
+"""Writing a dataset whole or not at all: stage, check, and then replace the manifest."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import secrets
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+
+from polars_eval import arguments, assignments
+from polars_eval.arguments import AnyFrame, Columns, Dtypes
+from polars_eval.engine.plan import inspect
+from polars_eval.errors import EvalError, ValidationError
+from polars_eval.names import col, cols
+from polars_eval.schemas import leaks
+from polars_eval.schemas.roles import Roles, as_schema, roles_of
+from polars_eval.schemas.validation import Checker
+from polars_eval.storage import manifest as manifests
+from polars_eval.storage.folder import STAGING, Folder, Location, StorageOptions, open_folder
+from polars_eval.storage.manifest import File, Manifest
+from polars_eval.storage.reading import scan_files
+from polars_eval.storage.staging import PART_ORDER, Shelf, Staged, stage
+from polars_eval.wording import listing
+
+if TYPE_CHECKING:
+    from polars_eval.schemas.roles import Schema
+
+MOST_CLASSES = 1_000
+
+
+def write(
+    frame: AnyFrame,
+    path: Location,
+    *,
+    schema: Schema | None = None,
+    overwrite: bool = False,
+    metadata: Mapping[str, Any] | None = None,
+    assignment: Columns | None = None,
+    time: Literal[False] | None = None,
+    storage_options: StorageOptions = None,
+) -> Manifest:
+    """Write a folder of Parquet files, one set per part, and return its manifest.
+
+    The dataset appears whole or not at all: whenever the write fails or is killed, `pe.read` sees
+    the old dataset or the new one. Every column is kept. A frame with no split is written too.
+
+    Args:
+        frame: A DataFrame or a LazyFrame, which is streamed.
+        path: A folder that is new, empty, or holds an earlier dataset. It may also be the source.
+        schema: The files are validated against it, and checked for leaks, before they count.
+        overwrite: Replace an earlier dataset. Files that are not ours are never touched.
+        metadata: Anything that JSON can hold, to keep in the manifest.
+        assignment: The assignment column(s), if they have other names.
+        time: `False` allows a split that ignores the schema's timestamp.
+        storage_options: Credentials and settings for an object store, as Polars takes them.
+
+    Raises:
+        EvalError: If `path` is in use.
+        ValidationError: If the data breaks the schema.
+        LeakageError: If a declared sample id or group spans parts or folds, or a split does not
+            follow the declared timestamp.
+    """
+    folder = open_folder(path, storage_options)
+    plan = inspect(frame) if arguments.dtypes_of(frame) else None
+    if plan is None:
+        raise EvalError("The frame has no columns, so there is nothing to write.")
+    plan.refuse_stale()
+    ignores_time = time is False or plan.facts.ignores_time
+    writer = Writer(frame.lazy(), schema, assignment, metadata, ignores_time=ignores_time)
+    return writer.write(folder, overwrite=overwrite)
+
+
+class Writer:
+    """One dataset on its way to a folder."""
+
+    def __init__(
+        self,
+        frame: pl.LazyFrame,
+        schema: Schema | None,
+        assignment: Columns | None,
+        metadata: Mapping[str, Any] | None,
+        *,
+        ignores_time: bool,
+    ) -> None:
+        dtypes = arguments.dtypes_of(frame)
+        self._metadata = manifests.checked_metadata(metadata)
+        self._ignores_time = ignores_time
+        self.assignments = assignments.find(dtypes, assignment)
+        self._exempt = assignments.every_name(dtypes, self.assignments)
+        self._schema = None if schema is None else as_schema(schema)
+        self._checked = False
+        if self._schema is not None:
+            checker = Checker(frame, self._schema, self._exempt)
+            if checker.alters_frame:
+                frame, self._checked = checker.validated(), True
+        self.frame = frame
+        self.dtypes: Dtypes = arguments.dtypes_of(frame)
+        self.roles = Roles() if schema is None else roles_of(schema, self.dtypes)
+        if objects := [name for name, dtype in self.dtypes.items() if dtype == pl.Object]:
+            raise EvalError(
+                f"Parquet cannot hold the Python objects in {listing(objects)}. Drop or convert them."
+            )
+        splits = [column.name for column in self.assignments if column.kind == "split"]
+        self._split = "split" if "split" in splits else splits[0] if len(splits) == 1 else None
+
+    def write(
+        self,
+        folder: Folder,
+        *,
+        overwrite: bool,
+        finish: Callable[[Manifest, pl.LazyFrame], None] = lambda *_: None,
+    ) -> Manifest:
+        """Stage, check and publish. `finish` sees the manifest and the staged rows before that."""
+        write_id = secrets.token_hex(8)
+        with folder.writing() as alone:
+            earlier = check_destination(folder, overwrite=overwrite)
+            if alone:
+                folder.delete(_leftovers(folder, earlier))
+            try:
+                staging = folder.staging(write_id)
+                manifest, staged = self._stage(staging, write_id)
+                finish(manifest, staged)
+                # Listed before the commit: a writer that starts after it must be left alone.
+                outdated = [name for name in _leftovers(folder, None) if write_id not in name]
+                files = [file["name"] for file in manifest["files"]]
+                content = manifests.encode(manifest, self.dtypes)
+                folder.publish(staging, files, manifests.NAME, content)
+            except BaseException:
+                with contextlib.suppress(OSError, EvalError):
+                    unlisted = _leftovers(folder, manifests.load(folder))
+                    folder.delete([name for name in unlisted if write_id in name])
+                raise
+            folder.delete([*outdated, f"{STAGING}{write_id}"])
+        return manifest
+
+    def stage(self, shelf: Shelf) -> Staged:
+        """Write the data files."""
+        return stage(self.frame, shelf)
+
+    def _stage(self, staging: Folder, write_id: str) -> tuple[Manifest, pl.LazyFrame]:
+        assigned = [column.name for column in self.assignments]
+        identity = self.roles.sample_id or [name for name in self.dtypes if name not in assigned]
+        staged = self.stage(Shelf(staging, write_id, self._split, (*identity, *assigned)))
+        sizes = staging.sizes()
+        files = [
+            File(name=name, part=name.partition("-")[0], rows=rows, bytes=sizes[name])
+            for name, rows in staged.files.items()
+        ]
+        files.sort(key=lambda file: (PART_ORDER.index(file["part"]), file["name"]))
+        names = [file["name"] for file in files]
+        rows = scan_files(staging, names) if files else pl.LazyFrame(schema=self.dtypes)
+        parts = dict.fromkeys((file["part"] for file in files), 0)
+        for file in files:
+            parts[file["part"]] += file["rows"]
+        self.check(rows)
+        manifest = Manifest(
+            format_version=manifests.FORMAT_VERSION,
+            write_id=write_id,
+            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            rows=sum(parts.values()),
+            parts=parts,
+            classes=self._classes(rows),
+            files=files,
+            columns={name: str(dtype) for name, dtype in self.dtypes.items()},
+            assignment=assigned,
+            fingerprint=f"{staged.digest % 2**64:016x}",
+            schema=None if self._schema is None else manifests.describe(self._schema, self.dtypes),
+            roles={role: list(names) for role, names in self.roles._asdict().items() if names},
+            metadata=self._metadata,
+            preparation=None,
+        )
+        return manifest, rows
+
+    def check(self, staged: pl.LazyFrame) -> None:
+        """Validate the staged rows, and look for leaks."""
+        if self._schema is None:
+            return
+        invalid = None
+        try:
+            if not self._checked:
+                Checker(staged, self._schema, self._exempt).check()
+        except ValidationError as error:
+            invalid = error
+        roles = self.roles
+        found = leaks.leaks(
+            staged,
+            self.assignments,
+            key=roles.sample_id if invalid else (),  # Valid ids are unique, so cannot span parts.
+            group=roles.group,
+            time=roles.timestamp[0] if roles.timestamp and not self._ignores_time else None,
+            either=True,
+        )
+        if found:
+            raise leaks.leakage_error(found) from invalid
+        if invalid:
+            raise invalid
+
+    def count_classes(self, staged: pl.LazyFrame, keys: list[pl.Expr]) -> pl.DataFrame:
+        """The staged `rows` for each value of the keys."""
+        return staged.group_by(keys).agg(rows=pl.len().cast(pl.Int64)).collect()
+
+    def _classes(self, staged: pl.LazyFrame) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        for name, label in zip(self.roles.label, cols(self.roles.label), strict=True):
+            dtype = self.dtypes[name]
+            if not (dtype.is_integer() or dtype == pl.Boolean or assignments.is_text(dtype)):
+                continue
+            keys = [label.alias("label"), *([col(self._split).alias("part")] if self._split else [])]
+            counts = self.count_classes(staged, keys)
+            if counts["label"].n_unique() <= MOST_CLASSES:
+                part = pl.col("part").cast(pl.String) if self._split else pl.lit("data")
+                named = counts.with_columns(part=part.fill_null("unassigned"), column=pl.lit(name))
+                ordered = named.sort(pl.col("part").cast(pl.Enum(PART_ORDER)), "label")
+                found += ordered.select("part", "column", "label", "rows").to_dicts()
+        return found
+
+
+def check_destination(folder: Folder, *, overwrite: bool) -> Manifest | None:
+    """Raise unless a dataset may be written here. Returns the manifest of the one it replaces."""
+    earlier = manifests.load(folder)
+    if earlier is not None and not overwrite:
+        raise EvalError(
+            f"There is already a dataset at {str(folder)!r}. Pass `overwrite=True` to replace it, "
+            "or choose another path."
+        )
+    if earlier is None and (foreign := sorted(n for n in folder.sizes() if not _is_ours(n))):
+        raise EvalError(
+            f"{str(folder)!r} holds {listing(foreign, most=3)}, which polars_eval did not write, "
+            "so it is not replaced, even with `overwrite=True`. Choose a new or empty folder."
+        )
+    return earlier
+
+
+def _is_ours(name: str) -> bool:
+    return name.startswith(STAGING) or manifests.DATA_FILE.fullmatch(name) is not None
+
+
+def _leftovers(folder: Folder, current: Manifest | None) -> list[str]:
+    listed = {file["name"] for file in current["files"]} if current else set()
+    return [name for name in folder.sizes() if _is_ours(name) and name not in listed]
