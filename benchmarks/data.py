@@ -32,13 +32,13 @@ def guesses(truth, seed=1):
     return truth.shuffle(seed).zip_with(wrong, truth).rechunk().alias("predicted")
 
 
-@functools.cache
 def parquet(rows, *, text=False, files=1):
     """A folder of Parquet files, each with `rows` rows of `table`."""
     folder = scratch(f"table-{rows}-{text}-{files}")
-    folder.mkdir()
-    for index in range(files):
-        table(rows, text=text, seed=index).write_parquet(folder / f"{index:04}.parquet")
+    if not folder.exists():
+        folder.mkdir()
+        for index in range(files):
+            table(rows, text=text, seed=index).write_parquet(folder / f"{index:04}.parquet")
     return str(folder)
 
 

@@ -29,7 +29,7 @@ def best_time(function):
 
 
 def seconds(value):
-    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
+    return f"{value:.2f} s" if value >= 0.9995 else f"{value * 1000:.3g} ms"
 
 
 class Bench:
@@ -52,7 +52,9 @@ class Bench:
             self.row(title, seconds(mine), name, seconds(theirs), theirs / mine, target)
 
     def row(self, title, ours, name, theirs, ratio, target):
-        verdict = "" if target is None else f"{target:.3g}x {'met' if ratio >= target else 'MISSED'}"
+        verdict = (
+            "" if target is None else f"{target:.3g}x {'met' if ratio >= target else 'MISSED'}"
+        )
         print(f"| {title} | {ours} | {name} | {theirs} | {ratio:,.2f}x | {verdict} |", flush=True)
 
     def memory(self, title, peak, limit):

@@ -19,7 +19,12 @@ def validation(bench, text):
         bench.race(
             title,
             lambda path=path, schema=schema: pl.scan_parquet(path).eval.validate(schema).collect(),
-            {"Pandera": (lambda path=path, schema=schema: schema.validate(pl.read_parquet(path)), 2)},
+            {
+                "Pandera": (
+                    lambda path=path, schema=schema: schema.validate(pl.read_parquet(path)),
+                    2,
+                )
+            },
             lambda result: result.height == ROWS,
         )
 
@@ -47,7 +52,9 @@ def chain_length(bench):
     def steps(count):
         frame = pl.scan_parquet(data.parquet(ROWS))
         for index in range(count):
-            frame = frame.eval.stratified("label", name=f"s{index}", seed=index).filter(pl.col("id") >= 0)
+            frame = frame.eval.stratified("label", name=f"s{index}", seed=index).filter(
+                pl.col("id") >= 0
+            )
         return frame.collect()
 
     bench.race(

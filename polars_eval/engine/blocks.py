@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import pickle
 import tempfile
 import threading
@@ -29,6 +30,9 @@ def parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     if len(head) < 2 or threads == 1:
         yield from map(function, itertools.chain(head, stream))
         return
+    # Freeing one large buffer makes glibc keep and reuse smaller ones. Otherwise each block's
+    # temporary arrays are fresh pages, which doubles the time of a pass.
+    np.empty(8 << 20, np.uint8)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[U]] = deque()
         for item in itertools.chain(head, stream):
@@ -61,6 +65,9 @@ class Blocks(Generic[T]):
         self._items: list[T | _OnDisk] = []
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
+        if budget.free == math.inf:
+            self._items.extend(items)
+            return
         held: list[int] = []
         weakref.finalize(self, budget.release, held)
         for item in items:
@@ -99,9 +106,22 @@ class Blocks(Generic[T]):
         """Keep a result as large as the block, for later passes."""
         return Blocks(parallel(function, self), self.budget)
 
+    def view(self, function: Callable[[T], U]) -> Blocks[U]:
+        """As `map`, for a function so cheap that it is run again at each reading."""
+        return _View(self, function)
+
     def summaries(self, function: Callable[[T], U]) -> Iterator[U]:
         """Reduce each block to something small, in order."""
         return parallel(function, self)
+
+
+class _View(Blocks[U]):
+    def __init__(self, blocks: Blocks[T], function: Callable[[T], U]) -> None:
+        self.budget = blocks.budget
+        self._read = lambda step, first: map(function, blocks.every(step, first))
+
+    def every(self, step: int, first: int) -> Iterator[U]:
+        return self._read(step, first)
 
 
 def _size(item: object) -> int:

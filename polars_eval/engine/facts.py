@@ -37,6 +37,8 @@ class Facts:
     drift: Mapping[str, Drift] = field(default_factory=dict)
     unique: tuple[str, ...] | None = None
     """Columns known to tell the rows apart."""
+    checked_key: tuple[str, ...] | None = None
+    """Columns that one of our steps has found unique, so that later ones need not check."""
     sorted_by: tuple[str, ...] | None = None
     """Columns whose ties, if there are any, leave the order undefined."""
     uses_order: bool = False
@@ -68,5 +70,9 @@ class Facts:
 
         drift = {new_names[old]: level for old, level in self.drift.items() if old in new_names}
         return replace(
-            self, drift=drift, unique=follow(self.unique), sorted_by=follow(self.sorted_by)
+            self,
+            drift=drift,
+            unique=follow(self.unique),
+            checked_key=follow(self.checked_key),
+            sorted_by=follow(self.sorted_by),
         )

@@ -5,6 +5,7 @@ Saved assignments depend on every constant here. Polars' own `hash` changes betw
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 import polars_hash
 from numpy.typing import NDArray
 
+from polars_eval.arguments import Dtypes
 from polars_eval.errors import EvalError
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -51,6 +53,12 @@ def hash_rows(frame: pl.DataFrame) -> Hashes:
     for column in rest:
         hashes = combine(hashes, hash_column(column))
     return hashes
+
+
+def is_exact(dtypes: Dtypes, names: Sequence[str]) -> bool:
+    """Whether different values of these columns always have different hashes."""
+    first, *rest = (dtypes[name] for name in names)
+    return not rest and first.is_integer() and first not in (pl.Int128, pl.UInt128)
 
 
 def hash_column(column: pl.Series) -> Hashes:

@@ -29,8 +29,14 @@ class Plan:
     """Our own steps that run whenever the frame does."""
     in_memory: pl.DataFrame | None = None
     """The frame's data, if it is a DataFrame or a LazyFrame that only wraps one."""
+    root: Step | None = None
+    """Our step, if the frame is its result with nothing done to it since."""
     stamps: dict[str, tuple[int, int]] = field(default_factory=dict)
     """The size and modification time of each local Parquet file that is scanned."""
+
+    @property
+    def file_bytes(self) -> int:
+        return sum(size for size, _ in self.stamps.values())
 
     def refuse_stale(self) -> None:
         """Polars keeps a Parquet file's footer in the plan, and would apply it to a new file."""
@@ -100,7 +106,7 @@ class _Reader:
         view = self._view()
         bare = type(view).__name__ == "DataFrameScan" and view.projection is None
         data = pl.DataFrame._from_pydf(view.df) if bare else None
-        return Plan(known[root], list(self._steps), data, self._stamps)
+        return Plan(known[root], list(self._steps), data, _own_step(view), self._stamps)
 
     def _view(self) -> Any:
         try:
@@ -157,8 +163,8 @@ class _Reader:
         return Facts()
 
     def _pythonscan(self, view: Any) -> Facts:
-        step = getattr(view.options[0], "io_source", None)
-        if not isinstance(step, Step):
+        step = _own_step(view)
+        if step is None:
             return Facts().disordered("a Python source, whose order is unknown")
         self._steps.update(dict.fromkeys([*step.upstream, step]))
         return step.facts
@@ -247,7 +253,7 @@ class _Reader:
             name = output.output_name
             drift[name] = reader.drift(output.node, dtypes.get(name), grouped=True)
         windowed = view.options.dynamic is not None or view.options.rolling is not None
-        facts = replace(facts, drift=drift, unique=None if windowed else keys, sorted_by=None)
+        facts = replace(facts.renamed({}), drift=drift, unique=None if windowed else keys)
         if view.maintain_order or (windowed and not keys):
             return facts
         return facts.disordered("`group_by`")
@@ -313,6 +319,12 @@ class _Reader:
         if name in ("explode", "unnest"):
             return replace(unknown, order=facts.order, disorder=facts.disorder)
         return unknown
+
+
+def _own_step(view: Any) -> Step | None:
+    is_source = type(view).__name__ == "PythonScan"
+    step = getattr(view.options[0], "io_source", None) if is_source else None
+    return step if isinstance(step, Step) else None
 
 
 def _merge(inputs: list[Facts]) -> Facts:

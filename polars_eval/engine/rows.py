@@ -16,12 +16,14 @@ from polars_eval.engine.steps import Replay, Step
 from polars_eval.errors import EvalError
 from polars_eval.names import cols, pick
 
-BLOCK_ROWS = 1 << 17
+BLOCK_ROWS = 1 << 18
 """Rows per block: few enough that a block's arrays stay in the processor's cache."""
-SUMMARY_BYTES = 96 << 20
-"""Memory for the few bytes per row that the passes of one step keep."""
-UNORDERED_BYTES = 1 << 30
-"""Memory for the rows of a plan that has no fixed order, and so can be run only once."""
+SUMMARY_BYTES = 16 << 20
+"""Memory for the few bytes per row that the passes of one step keep; the rest goes to disk."""
+HASH_BYTES = 320 << 20
+"""The same for a step that keeps a hash of each row, and has to sort them."""
+KEPT_BYTES = 1 << 30
+"""Memory for whole rows, as of a plan that has no fixed order and so can be run only once."""
 
 
 class Batch(NamedTuple):
@@ -34,15 +36,24 @@ class Batch(NamedTuple):
 class Rows:
     """The rows of a frame during one collection."""
 
-    def __init__(self, frame: AnyFrame, plan: Plan) -> None:
+    def __init__(self, frame: AnyFrame, plan: Plan, *, keep: bool = False) -> None:
+        """`keep` reads the rows just once if they fit in `KEPT_BYTES`."""
         self.lazy = frame.lazy()
         self.in_memory = plan.in_memory
-        self.budget = Budget(SUMMARY_BYTES if plan.in_memory is None else math.inf)
+        self._plan = plan
         self._height: int | None = None
         self._spooled: Blocks[pl.DataFrame] | None = None
         facts = plan.facts
         if facts.order is not Order.FIXED or facts.varying_rows or facts.doubtful_rows:
-            self._spooled = Blocks(stream(self.lazy), Budget(UNORDERED_BYTES))
+            self._spooled = Blocks(stream(self.lazy), Budget(KEPT_BYTES))
+        elif keep and self.in_memory is None and plan.file_bytes < KEPT_BYTES:
+            self.in_memory = _collect_if_small(self.lazy)
+
+    def budget(self, *, hashes: bool) -> Budget:
+        """Room for what passes keep. Rows that are in memory anyway need no limit."""
+        if self.in_memory is not None:
+            return Budget(math.inf)
+        return Budget(HASH_BYTES if hashes else SUMMARY_BYTES)
 
     @property
     def height(self) -> int:
@@ -60,16 +71,16 @@ class Rows:
         """A query for the rows that gives them in the same order each time."""
         spooled = self._spooled
         if spooled is None:
-            return self.lazy
+            return self.lazy if self.in_memory is None else self.in_memory.lazy()
         dtypes = self.lazy.collect_schema()
-        return Step(lambda: lambda _: iter(spooled), dtypes, Facts(), ()).lazy("rows")
+        return source(lambda _: iter(spooled), dtypes, "rows")
 
     def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Some columns of all rows, in whatever pieces are cheapest."""
         if self.in_memory is not None:
             pieces: Iterable[pl.DataFrame] = [self.in_memory]
         else:
-            pieces = self._spooled or stream(self.lazy.select(cols(names)))
+            pieces = self._spooled or run(self.lazy, self._plan, names)
         seen = 0
         for piece in pieces:
             seen += piece.height
@@ -107,9 +118,26 @@ class Rows:
             yield frame.hstack(ready.slice(0, frame.height).rechunk())
 
 
+def run(frame: pl.LazyFrame, plan: Plan, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """Stream some columns. A step of ours is called directly, which saves a query's buffers."""
+    if plan.root is None:
+        return stream(frame.select(cols(names)))
+    return (piece for piece in plan.root(list(names), None, None, None) if piece.height)
+
+
 def stream(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """Run a query and yield its result piece by piece."""
     return (piece for piece in frame.collect_batches(engine="streaming") if piece.height)
+
+
+def _collect_if_small(frame: pl.LazyFrame) -> pl.DataFrame | None:
+    pieces, size = [], 0.0
+    for piece in stream(frame):
+        pieces.append(piece)
+        size += piece.estimated_size()
+        if size > KEPT_BYTES:
+            return None
+    return concat(pieces) if pieces else None
 
 
 def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -149,12 +177,13 @@ def transform(
     dtypes: Dtypes,
     facts: Facts,
     prepare: Callable[[], Replay],
+    prepare_whole: Callable[[], Replay] | None = None,
 ) -> Frame:
     """Run a step now on a DataFrame, or at each collection of a LazyFrame."""
 
-    def prepare_afresh() -> Replay:
+    def prepare_afresh(whole: bool) -> Replay:
         plan.refuse_stale()
-        return prepare()
+        return prepare_whole() if whole and prepare_whole else prepare()
 
     if isinstance(frame, pl.LazyFrame):
         return Step(prepare_afresh, dtypes, facts, plan.steps).lazy(name)
@@ -163,6 +192,11 @@ def transform(
         return pl.DataFrame(schema=dtypes)
     result = concat(pieces)
     return result if result.columns == list(dtypes) else pick(result, dtypes)
+
+
+def source(replay: Replay, dtypes: Dtypes, name: str) -> pl.LazyFrame:
+    """A LazyFrame of the rows that a function yields."""
+    return Step(lambda _: replay, dtypes, Facts(), ()).lazy(name)
 
 
 def reduce(frame: Frame, name: str, dtypes: Dtypes, compute: Callable[[], pl.DataFrame]) -> Frame:

@@ -32,11 +32,14 @@ class _Held:
 
 
 class Step:
-    """Calls `prepare` at each collection, and serves the rows that it makes ready."""
+    """Calls `prepare` at each collection, and serves the rows that it makes ready.
+
+    `prepare` is told whether the user's own query wants the whole result, as `collect` does.
+    """
 
     def __init__(
         self,
-        prepare: Callable[[], Replay],
+        prepare: Callable[[bool], Replay],
         dtypes: Dtypes,
         facts: Facts,
         upstream: Sequence[Step],
@@ -64,7 +67,8 @@ class Step:
         names = list(self._dtypes) if columns is None else columns
         # The hold ends before the first yield, as a caller may leave this generator suspended.
         with hold(self.upstream):
-            batches = self._replay()(names or list(self._dtypes)[:1])
+            whole = columns is None and predicate is None and n_rows is None
+            batches = self._replay(whole and self.held is None)(names or list(self._dtypes)[:1])
             batch = next(batches, None)
         if batch is None:
             batch = pl.DataFrame(schema=self._dtypes)
@@ -77,11 +81,11 @@ class Step:
             yield batch if predicate is None else batch.filter(predicate)
             batch = None if n_rows == 0 else next(batches, None)
 
-    def _replay(self) -> Replay:
+    def _replay(self, whole: bool) -> Replay:
         held = self.held or _Held()
         with held.lock:
             if held.replay is None:
-                held.replay = self._prepare()
+                held.replay = self._prepare(whole)
             return held.replay
 
 

@@ -35,7 +35,12 @@ class Cells(NamedTuple):
 
 
 def label_inputs(
-    frame: AnyFrame, truth: str, predicted: str, by: Columns | None, weight: str | None, nulls: Nulls
+    frame: AnyFrame,
+    truth: str,
+    predicted: str,
+    by: Columns | None,
+    weight: str | None,
+    nulls: Nulls,
 ) -> tuple[Inputs, LabelType]:
     """Check the arguments of a measure of two label columns."""
     dtypes = arguments.dtypes_of(frame)
@@ -67,7 +72,9 @@ def count_cells(inputs: Inputs, kind: LabelType, labels: pl.Series | None = None
     return to_cells(inputs, counting(inputs).collect(), kind, labels)
 
 
-def to_cells(inputs: Inputs, counts: pl.DataFrame, kind: LabelType, labels: pl.Series | None) -> Cells:
+def to_cells(
+    inputs: Inputs, counts: pl.DataFrame, kind: LabelType, labels: pl.Series | None
+) -> Cells:
     """Number the groups and classes of a table from `counting`."""
     refuse_unusable(inputs, counts)
     both = pl.concat([counts[name].cast(kind.dtype).alias("") for name in ("truth", "predicted")])
@@ -96,6 +103,9 @@ def refuse_unusable(inputs: Inputs, counts: pl.DataFrame) -> None:
     if (
         counts.is_empty()
         or any(c.null_count() or (c.dtype.is_float() and not c.is_finite().all()) for c in checked)
-        or (inputs.weighted and ((counts["lightest"] < 0) | (counts["weights"] < counts["rows"])).any())
+        or (
+            inputs.weighted
+            and ((counts["lightest"] < 0) | (counts["weights"] < counts["rows"])).any()
+        )
     ):
         inputs.refuse()

@@ -29,7 +29,9 @@ class LabelType(NamedTuple):
             converted = typed.cast(self.dtype, strict=False)
             if converted.to_list() == given and None not in given:
                 return converted
-        known = "" if self.declared is None else f", with the classes {listing(list(self.declared))}"
+        known = (
+            "" if self.declared is None else f", with the classes {listing(list(self.declared))}"
+        )
         raise EvalError(
             f"`{argument}` has {listing(given)}, but the labels have dtype "
             f"{dtype_name(self.dtype)}{known}. Give values of that type."

@@ -39,6 +39,8 @@ class Rule(NamedTuple):
     """From all rows to whether each passes, or to whether the frame as a whole does."""
     effect: str = "fail"
     """Or `warn` or `drop`, after Pandera's `raise_warning` and `drop_invalid_rows`."""
+    suspect: pl.Expr | None = None
+    """An aggregate that is cheaper than counting `broken`, and False only if no row is."""
 
     @property
     def subject(self) -> str | None:
@@ -198,7 +200,9 @@ class _Compiler:
         failed = self._convert(name, column, wanted, effect)
         dtype = contract.dtypes[name]
         if isinstance(wanted, _CHECKED_BY_VALUE):
-            contract.rules.append(Rule((name,), f"dtype({wanted})", custom=_by_pandera(name, wanted)))
+            contract.rules.append(
+                Rule((name,), f"dtype({wanted})", custom=_by_pandera(name, wanted))
+            )
         elif wanted is not None and not _has_dtype(dtype, wanted):
             detail = f"it is {dtype_name(dtype)}; cast it, or set `coerce=True`"
             self._fault(name, f"dtype({dtype_name(wanted.type)})", detail)
@@ -208,10 +212,13 @@ class _Compiler:
             value = value.fill_nan(None) if dtype.is_float() else value
             self._change(name, value.fill_null(default.cast(dtype)))
         if not column.nullable:
-            missing = col(name).is_null()
-            missing = missing | col(name).is_nan() if dtype.is_float() else missing
+            missing, suspect = col(name).is_null(), col(name).null_count() > 0
+            if dtype.is_float():
+                missing, suspect = missing | col(name).is_nan(), suspect | _not_all_finite(name)
             missing = missing if failed is None else missing & ~failed
-            contract.rules.append(Rule((name,), "not_nullable", missing, effect=effect))
+            contract.rules.append(
+                Rule((name,), "not_nullable", missing, effect=effect, suspect=suspect)
+            )
         if column.unique:
             contract.rules.append(Rule((name,), "unique", unique=True, effect=effect))
         for check in column.checks:
@@ -253,7 +260,9 @@ class _Compiler:
         if name is None or passes is None:
             rule = Rule(columns, title, custom=_by_check(check, name), effect=effect)
         else:
-            rule = Rule(columns, title, ~passes.fill_null(check.ignore_na), effect=effect)
+            suspect = _not_all_finite(name) if check._check_fn is dataset.is_finite else None
+            broken = ~passes.fill_null(check.ignore_na)
+            rule = Rule(columns, title, broken, effect=effect, suspect=suspect)
         self._contract.rules.append(rule)
 
 
@@ -269,6 +278,10 @@ def coercion(name: str, source: pl.DataType, target: Any) -> Conversion:
     return Conversion(value, failed.fill_null(False), f"coerce_dtype({dtype_name(target)})")
 
 
+def _not_all_finite(name: str) -> pl.Expr:
+    return ~col(name).sum().is_finite()
+
+
 def _roots(value: pl.Expr, dtypes: Dtypes) -> Collection[str]:
     return dtypes if value.meta.has_multiple_outputs() else value.meta.root_names()
 
@@ -278,7 +291,9 @@ def _literal(default: Any) -> pl.Expr:
 
 
 def _has_dtype(dtype: pl.DataType, wanted: Any) -> bool:
-    return dtype == wanted.type if isinstance(wanted, _CHECKED_BY_VALUE) else bool(wanted.check(dtype))
+    return (
+        dtype == wanted.type if isinstance(wanted, _CHECKED_BY_VALUE) else bool(wanted.check(dtype))
+    )
 
 
 class _Recorder:
@@ -318,7 +333,9 @@ def _by_check(check: pa.Check, name: str | None) -> Callable[[pl.DataFrame], pl.
 def _by_pandera(name: str, dtype: Any) -> Callable[[pl.DataFrame], bool]:
     def run(frame: pl.DataFrame) -> bool:
         schema = pa.DataFrameSchema({"value": pa.Column(dtype, nullable=True)})
-        with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+        with config_context(
+            validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
+        ):
             try:
                 schema.validate(frame[name].to_frame("value"))
             except SchemaError:

@@ -12,7 +12,12 @@ from polars_eval.wording import plural
 
 EXAMPLES = 5
 _MOST_LINES = 50
-_DTYPES = {"column": pl.String, "check": pl.String, "rows": pl.Int64, "examples": pl.List(pl.String)}
+_DTYPES = {
+    "column": pl.String,
+    "check": pl.String,
+    "rows": pl.Int64,
+    "examples": pl.List(pl.String),
+}
 
 
 class Failure(NamedTuple):
@@ -27,7 +32,9 @@ class Failure(NamedTuple):
         where = "" if self.column is None else f"{self.column}: "
         count = "" if self.rows is None else f" fails in {plural(self.rows, 'row')}"
         lead = ": " if self.rows is None or self.rows <= len(self.examples) else ", such as "
-        return f"{where}{self.check}{count}{lead + '; '.join(self.examples) if self.examples else ''}"
+        return (
+            f"{where}{self.check}{count}{lead + '; '.join(self.examples) if self.examples else ''}"
+        )
 
 
 def validation_error(schema: str, failures: Sequence[Failure]) -> ValidationError:

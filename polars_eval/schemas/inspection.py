@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,15 +59,25 @@ class Inspection:
 
     def _by_value(self) -> list[Breach]:
         rules = [(rule, rule.broken) for rule in self._contract.rules if rule.broken is not None]
-        if not rules:
-            return []
         try:
-            sums = (broken.sum().alias(str(index)) for index, (_, broken) in enumerate(rules))
-            counts = self.frame.select(sums).collect().row(0)
+            counts = self._aggregate(
+                broken.sum() if rule.suspect is None else rule.suspect for rule, broken in rules
+            )
+            doubts = [
+                i for i, (rule, _) in enumerate(rules) if counts[i] and rule.suspect is not None
+            ]
+            for index, count in zip(
+                doubts, self._aggregate(rules[i][1].sum() for i in doubts), strict=True
+            ):
+                counts[index] = count
         except pl.exceptions.PolarsError:
             self._blame(rules)
             raise
         return [Breach(*pair, count) for pair, count in zip(rules, counts, strict=True) if count]
+
+    def _aggregate(self, aggregates: Iterable[pl.Expr]) -> list[int]:
+        named = [aggregate.alias(str(index)) for index, aggregate in enumerate(aggregates)]
+        return list(self.frame.select(named).collect().row(0)) if named else []
 
     def _blame(self, rules: list[tuple[Rule, pl.Expr]]) -> None:
         """Raise for any rule that cannot apply to its column, such as `ge=0` on text."""
@@ -80,7 +90,9 @@ class Inspection:
         self.raise_for([])
 
     def _cannot_run(self, rule: Rule, error: Exception) -> None:
-        cause = f"the check could not run ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+        cause = (
+            f"the check could not run ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+        )
         self._faults.append(Failure(rule.subject, rule.check, None, [cause]))
 
     def _by_uniqueness(self) -> Iterator[tuple[Rule, pl.Series]]:
@@ -88,7 +100,9 @@ class Inspection:
             if not rule.unique:
                 continue
             hashed = parallel(lambda batch: hash_rows(batch.frame), self._batches(rule.columns))
-            shared = repeated_hashes(Blocks(hashed, self._rows.budget), lambda hashes: hashes)
+            shared = repeated_hashes(
+                Blocks(hashed, self._rows.budget(hashes=True)), lambda hashes: hashes
+            )
             if len(shared):
                 twins = find_twins(self._batches(rule.columns), shared)
                 if twins.repeated.any():
@@ -116,7 +130,9 @@ class Inspection:
             elif not passed and rule.effect == "warn":
                 warnings.warn(f"{rule} fails", EvalWarning, stacklevel=2)
             elif not passed:
-                self._faults.append(Failure(rule.subject, rule.check, None, ["the whole frame fails"]))
+                self._faults.append(
+                    Failure(rule.subject, rule.check, None, ["the whole frame fails"])
+                )
 
     def _describe(self, breaches: Sequence[Breach]) -> list[Failure]:
         """Read only as far as it takes to find a few examples of each breach."""

@@ -14,7 +14,12 @@ from polars_eval.errors import LeakageError
 from polars_eval.names import col, cols
 from polars_eval.wording import listing, plural, shown
 
-FINDINGS = {"check": pl.String(), "severity": pl.String(), "rows": pl.Int64(), "detail": pl.String()}
+FINDINGS = {
+    "check": pl.String(),
+    "severity": pl.String(),
+    "rows": pl.Int64(),
+    "detail": pl.String(),
+}
 _EXAMPLES = 3
 
 
@@ -70,7 +75,9 @@ def overlap(frame: pl.LazyFrame, column: Assignment, names: Sequence[str]) -> Ov
     return Overlap(torn.height, int(torn["rows"].sum()), examples)
 
 
-def shared(frame: pl.LazyFrame, column: Assignment, check: str, names: Sequence[str]) -> list[Finding]:
+def shared(
+    frame: pl.LazyFrame, column: Assignment, check: str, names: Sequence[str]
+) -> list[Finding]:
     """`key_overlap` or `group_overlap`."""
     found = overlap(frame, column, names) if names else None
     if found is None:

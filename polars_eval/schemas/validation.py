@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
 import polars as pl
@@ -97,22 +98,22 @@ class Checker(Generic[Frame]):
             or any(rule.effect == "drop" for rule in self.contract.rules)
         )
 
-    def check(self) -> tuple[Rows, Inspection]:
+    def check(self, *, keep: bool = False) -> tuple[Rows, Inspection]:
         """Read the rows now, and raise if any breaks a rule."""
-        rows, inspection = self._inspect()
+        rows, inspection = self._inspect(keep=keep)
         inspection.raise_for([b for b in inspection.breaches if b.rule.effect == "fail"])
         return rows, inspection
 
     def validated(self) -> Frame:
         """The conformed rows, unless any breaks a rule."""
 
-        def prepare() -> Replay:
-            rows, inspection = self.check()
+        def prepare(*, keep: bool = False) -> Replay:
+            rows, inspection = self.check(keep=keep)
             if inspection.breaches or self.contract.changes:
                 return _replay(_valid(inspection))
             return rows.frames
 
-        return self._step("validate", self.contract.dtypes, prepare)
+        return self._step("validate", self.contract.dtypes, prepare, lambda: prepare(keep=True))
 
     def quarantined(self) -> Quarantined[Frame]:
         """The rows that break no rule, and those that do."""
@@ -145,15 +146,18 @@ class Checker(Generic[Frame]):
             self._step("rejected", dtypes, lambda: _replay(rejected(once or inspected()))),
         )
 
-    def _inspect(self) -> tuple[Rows, Inspection]:
+    def _inspect(self, *, keep: bool = False) -> tuple[Rows, Inspection]:
         from polars_eval.schemas.inspection import Inspection
 
-        rows = Rows(self._frame, self._plan)
+        rows = Rows(self._frame, self._plan, keep=keep)
         return rows, Inspection(self.contract, rows)
 
-    def _step(self, name: str, dtypes: Dtypes, prepare: Callable[[], Replay]) -> Frame:
+    def _step(self, name: str, dtypes: Dtypes, *prepare: Callable[[], Replay]) -> Frame:
         facts = self._plan.facts.renamed({column: column for column in dtypes})
-        return transform(self._frame, self._plan, name, dtypes, facts, prepare)
+        ids = self.contract.sample_id
+        if name != "rejected" and any(r.unique and r.columns == ids for r in self.contract.rules):
+            facts = replace(facts, checked_key=ids)
+        return transform(self._frame, self._plan, name, dtypes, facts, *prepare)
 
 
 def _any_broken(inspection: Inspection) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -99,11 +100,20 @@ def as_column(
     name: str, values: Integers, dtype: pl.DataType, present: NDArray[np.bool_] | None = None
 ) -> pl.Series:
     """An assignment column from the numbers of its parts or folds; null where not `present`."""
-    is_split = isinstance(dtype, pl.Enum)
-    column = pl.Series(name, values.astype(np.uint8 if is_split else np.uint32, copy=False))
-    if present is not None:
-        column = column.set(pl.Series(~present), None)
-    return column.cat.to(dtype) if is_split else column
+    if isinstance(dtype, pl.Enum):
+        # Choosing among two or three constants is many times faster than `cat.to`.
+        first, *others = _constants(tuple(dtype.categories))
+        column = first.new_from_index(0, len(values)).alias(name)
+        for part, constant in enumerate(others, 1):
+            column = column.zip_with(pl.Series(values != part), constant)
+    else:
+        column = pl.Series(name, values.astype(np.uint32, copy=False))
+    return column if present is None else column.set(pl.Series(~present), None)
+
+
+@functools.cache
+def _constants(parts: tuple[str, ...]) -> list[pl.Series]:
+    return [pl.Series([part], dtype=pl.Enum(parts)) for part in parts]
 
 
 def _warn_of_short_strata(survey: Survey, outcomes: Sequence[Outcome], layout: Layout) -> None:

@@ -236,7 +236,9 @@ def _level(needs: Counts, rows: int) -> Counts:
     low, high = 0, int(needs.max())
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if np.maximum(needs - middle, 0).sum() <= rows else (middle + 1, high)
+        low, high = (
+            (low, middle) if np.maximum(needs - middle, 0).sum() <= rows else (middle + 1, high)
+        )
     shares = np.maximum(needs - low, 0)
     shares[np.flatnonzero(needs >= low)[: rows - shares.sum()]] += 1
     return shares

@@ -22,6 +22,8 @@ from polars_eval.splitting.units import Counts, population
 if TYPE_CHECKING:
     from polars_eval.schemas.roles import Schema
 
+STRETCH = 1 << 20
+
 
 def bootstrap(
     frame: Frame,
@@ -97,21 +99,25 @@ class _Urn:
         if strata is not None and ids is not None:
             self._order = order_by(strata, scramble(ids))
             self._sizes = np.bincount(strata)
-        self._ends = np.cumsum(self._sizes)
 
     def draw(self, draws: Draws) -> Integers:
-        """Each place in the line draws one place of its own stratum."""
+        """How often each unit is drawn."""
+        sizes, quotas = self._stretches(draws)
+        starts, ends = np.cumsum(sizes) - sizes, np.cumsum(quotas)
 
-        def targets(start: int) -> Counts:
-            places = positions(start, min(BLOCK_ROWS, self._size - start))
-            chance = draws.uniform(places, "rows")
-            if len(self._sizes) == 1:
-                chance *= self._size
-                return chance.astype(np.int64)
-            stratum = np.searchsorted(self._ends, places.view(np.int64), side="right")
-            size = self._sizes[stratum]
-            found: Counts = (chance * size).astype(np.int64) + self._ends[stratum] - size
-            return found
+        def targets(first: int) -> Counts:
+            """The places that a block of draws hit, each in its own stretch."""
+            end = min(first + BLOCK_ROWS, self._size)
+            low, high = np.searchsorted(ends, [first, end - 1], side="right")
+            start, size = starts[low : high + 1], sizes[low : high + 1]
+            if low < high:
+                taken = np.diff(np.minimum(ends[low : high + 1], end), prepend=first)
+                start, size = np.repeat(start, taken), np.repeat(size, taken)
+            chance = draws.uniform(positions(first, end - first), "rows")
+            chance *= size
+            places = chance.astype(np.int64)
+            places += start
+            return places
 
         counts = np.zeros(self._size, np.uint8)  # The chance of 256 draws is below 1e-500.
         for drawn in parallel(targets, range(0, self._size, BLOCK_ROWS)):
@@ -119,3 +125,21 @@ class _Urn:
         if self._order is not None:
             counts[self._order] = counts.copy()
         return counts
+
+    def _stretches(self, draws: Draws) -> tuple[Counts, Counts]:
+        """Stretches of the line, and how many draws fall in each.
+
+        A stratum is a stretch with as many draws as units. One too long for the processor's cache
+        is halved, and a coin for each draw says which half it falls in.
+        """
+        sizes, quotas = self._sizes.copy(), self._sizes.copy()
+        while len(long := np.flatnonzero(sizes > STRETCH)):
+            halves = sizes[long] // 2
+            shares = [
+                draws.binomial(int(quotas[at]), int(half), int(sizes[at]), f"{len(sizes)} {at}")
+                for at, half in zip(long, halves, strict=True)
+            ]
+            sizes[long] -= halves
+            quotas[long] -= shares
+            sizes, quotas = np.insert(sizes, long, halves), np.insert(quotas, long, shares)
+        return sizes, quotas

@@ -8,6 +8,7 @@ ranked. With few rows, or very many strata or folds, there is one cell per strat
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,11 @@ def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outco
         inside = low == quota.part_of(stratum, first_rank + np.maximum(counts - 1, 0))
         verdicts[inside] = low[inside]
 
+    look_up = _look_up(verdicts)
+
     def decide(item: tuple[Block, Integers]) -> tuple[int, Integers, _Undecided]:
         block, cells = item
-        parts = verdicts.take(cells)
+        parts = look_up(cells)
         rows = np.flatnonzero(parts == undecided)
         left = _Undecided(rows + block.start, cells[rows], draws_of(block, rows))
         return block.start, parts, left
@@ -90,8 +93,24 @@ def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outco
         parts[places[low:high] - start] = settled[low:high]
         return parts
 
-    result: Blocks[Integers] = decided.map(settle)
+    result: Blocks[Integers] = decided.view(settle)
     return Outcome(result, strata.hashes[quota.short])
+
+
+def _look_up(table: Integers) -> Callable[[Integers], Integers]:
+    """`table.take`. Where the table changes at only a few places, comparing is faster."""
+    changes = np.flatnonzero(table[1:] != table[:-1]) + 1
+    if len(changes) > 4:
+        return table.take
+    steps = table[changes] - table[changes - 1]  # May wrap round, and wraps back when added.
+
+    def look_up(cells: Integers) -> Integers:
+        found = np.full(len(cells), table[0])
+        for change, step in zip(changes.tolist(), steps, strict=True):
+            found += (cells >= change).view(np.uint8) * step
+        return found
+
+    return look_up
 
 
 def _bits(rows: int, strata: int, parts: int) -> int:

@@ -109,7 +109,9 @@ def confirm(rows: Rows, asked: Request, facts: Facts, identity: Identity) -> Non
         names = tuple(name for name, dtype in asked.dtypes.items() if dtype != pl.Object)
     again = stream(rows.lazy.select(cols(names)))
     first, second = (
-        _fingerprint(parallel(lambda frame: hashing.hash_rows(steadied(frame, facts)), run), by_order)
+        _fingerprint(
+            parallel(lambda frame: hashing.hash_rows(steadied(frame, facts)), run), by_order
+        )
         for run in (rows.frames(names), again)
     )
     if first != second:

@@ -48,7 +48,9 @@ def attach_inexact(frame: Frame, asked: Request, layout: Layout) -> Frame:
         rule.check_sizes(sample.ids())
 
     dtypes = {**asked.dtypes, **dict.fromkeys(asked.names, layout.dtype)}
-    return transform(frame, plan, asked.method, dtypes, asked.result_facts(plan.facts), lambda: replay)
+    return transform(
+        frame, plan, asked.method, dtypes, asked.result_facts(plan.facts), lambda: replay
+    )
 
 
 class _Sample:

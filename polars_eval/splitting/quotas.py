@@ -59,8 +59,14 @@ def _deal(folds: Folds, sizes: Counts, order: Counts, draws: Draws | None) -> Qu
         wrapped = np.maximum(start + larger - k, 0)
         fold = np.zeros(len(rank), np.int64)
         left = rank.astype(np.int64)
-        for count, rows in (wrapped, size + 1), (start - wrapped, size), (larger - wrapped, size + 1):
-            fold += np.where(left >= count * rows, count, np.maximum(left, 0) // np.maximum(rows, 1))
+        for count, rows in (
+            (wrapped, size + 1),
+            (start - wrapped, size),
+            (larger - wrapped, size + 1),
+        ):
+            fold += np.where(
+                left >= count * rows, count, np.maximum(left, 0) // np.maximum(rows, 1)
+            )
             left -= count * rows
         return labels.take(fold + np.maximum(left, 0) // np.maximum(size, 1), mode="clip")
 

@@ -63,7 +63,11 @@ class Request:
 
     def result_facts(self, facts: Facts) -> Facts:
         """The facts of the frame once the columns are added."""
-        return replace(facts, ignores_time=True) if self.ignores_time else facts
+        return replace(
+            facts,
+            ignores_time=facts.ignores_time or self.ignores_time,
+            checked_key=self.key if self.key and self.exact else facts.checked_key,
+        )
 
     def draws(self, repeat: int) -> Draws:
         return Draws(self.method, self.seed, repeat)
@@ -204,7 +208,9 @@ def _check_combination(asked: Request, *, seed_given: bool) -> None:
     }
     for first, second, reason in _CONTRADICTIONS:
         if given[first] and given[second]:
-            raise EvalError(f"{first} cannot be combined with {second}: {reason}. Drop one of them.")
+            raise EvalError(
+                f"{first} cannot be combined with {second}: {reason}. Drop one of them."
+            )
     for option in ("`exact=False`", "`keep`"):
         if given[option] and not (asked.key or asked.group):
             raise EvalError(

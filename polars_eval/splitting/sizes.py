@@ -168,7 +168,9 @@ def _amount(name: str, size: object) -> Fraction | int | None:
 
 
 def _from_ratio(ratio: str | Sequence[float]) -> Parts:
-    terms = ratio.replace("\N{FULLWIDTH COLON}", ":").split(":") if isinstance(ratio, str) else ratio
+    terms = (
+        ratio.replace("\N{FULLWIDTH COLON}", ":").split(":") if isinstance(ratio, str) else ratio
+    )
     try:
         weights = [simplest_fraction(max(float(term), 0.0)) for term in terms]
     except (TypeError, ValueError, OverflowError):

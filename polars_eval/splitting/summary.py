@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
-def summary(frame: Frame, label: Columns | None = None, *, assignment: Columns | None = None) -> Frame:
+def summary(
+    frame: Frame, label: Columns | None = None, *, assignment: Columns | None = None
+) -> Frame:
     """Count the rows of each part or fold: `part`, `label`, `rows` and `share`.
 
     `part` is `train`, `validation` or `test` for the `split` column, and `fold=0`, `split_1=test`
@@ -56,7 +58,9 @@ def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) 
     """The `rows` of each `part` and `label` that occur together."""
     keys = [assignments.side(column).alias("part")]
     if labels:
-        keys.append((col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))).alias("label"))
+        keys.append(
+            (col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))).alias("label")
+        )
     return frame.group_by(keys).agg(rows=pl.len().cast(pl.Int64)).collect()
 
 

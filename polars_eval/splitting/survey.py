@@ -86,7 +86,7 @@ class Survey:
         self._facts = facts
         self._identity = identity
         self.stratifier = Strata(asked, self._read_strata, smallest)
-        readings = Blocks(self._read(), rows.budget)
+        readings = Blocks(self._read(), rows.budget(hashes=bool(identity.columns or asked.group)))
         totals = list(readings.summaries(lambda read: (read.block.size, read.nulls)))
         self.sizes = [size for size, _ in totals]
         self.size = sum(self.sizes)
@@ -167,15 +167,17 @@ class Survey:
                 hashes = hashes.compress(read.inside)
             return block._replace(start=starts.get(block.start, block.start), hashes=hashes)
 
-        return readings.map(finish)
+        return readings.map(finish) if self.asked.within or len(places) else readings.view(finish)
 
     def _tell_twins_apart(self, readings: Blocks[_Reading]) -> tuple[NDArray[np.int64], Hashes]:
         """New ids for all but the first of the rows that share a hash, and their positions."""
         columns = self._identity.columns
-        shared = repeated_hashes(readings, lambda read: read.block.ids()) if columns else ()
+        shared = np.empty(0, np.uint64)
+        known_unique = columns in (self._facts.unique, self._facts.checked_key)
+        if columns and not (known_unique and hashing.is_exact(self.asked.dtypes, columns)):
+            shared = repeated_hashes(readings, lambda read: read.block.ids())
         if not len(shared):
-            return np.empty(0, np.int64), np.empty(0, np.uint64)
-        assert isinstance(shared, np.ndarray)
+            return np.empty(0, np.int64), shared
         # A few are enough to show that a key repeats, however many do.
         for hashes in (shared[:_EXAMPLES], shared) if self.asked.key else (shared,):
             twins = find_twins(self._rows.batches(columns), hashes)
@@ -216,7 +218,10 @@ def refuse_nulls(asked: Request, counts: Sequence[int]) -> None:
     for index, (name, count) in enumerate(zip(asked.key + asked.group, counts, strict=False)):
         if count:
             argument, remedy = (
-                ("key", "Fill or drop them, or leave `key` out; to keep rows together use `group=`.")
+                (
+                    "key",
+                    "Fill or drop them, or leave `key` out; to keep rows together use `group=`.",
+                )
                 if index < len(asked.key)
                 else ("group", "Drop them, or give each a group of its own with `fill_null`.")
             )

@@ -41,6 +41,9 @@ class Folder(Protocol):
     def staging(self, write_id: str) -> Folder:
         """Where a write puts its files until they are published."""
 
+    def flush(self, files: Sequence[str]) -> None:
+        """Make files survive a power cut."""
+
     def publish(self, staging: Folder, files: Sequence[str], name: str, content: bytes) -> None:
         """Bring in staged files and then, in one step, replace the file `name`."""
 
@@ -107,10 +110,13 @@ class LocalFolder:
         staging.mkdir()
         return LocalFolder(staging)
 
+    def flush(self, files: Sequence[str]) -> None:
+        for file in files:
+            _flush(self.path / file)
+
     def publish(self, staging: Folder, files: Sequence[str], name: str, content: bytes) -> None:
         Path(staging.url(name)).write_bytes(content)
-        for file in [*files, name]:
-            _flush(Path(staging.url(file)))
+        staging.flush([name])
         for batch in (files, [name]):
             for file in batch:
                 Path(staging.url(file)).replace(self.path / file)

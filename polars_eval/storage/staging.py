@@ -11,9 +11,9 @@ import polars as pl
 
 from polars_eval import assignments
 from polars_eval.engine import hashing
-from polars_eval.engine.facts import Facts
-from polars_eval.engine.rows import in_batches, stream
-from polars_eval.engine.steps import Step
+from polars_eval.engine.plan import inspect
+from polars_eval.engine.steps import hold
+from polars_eval.engine.rows import run, source
 from polars_eval.errors import EvalError
 from polars_eval.names import col, pick, unused
 from polars_eval.storage.folder import Folder
@@ -47,10 +47,11 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
     """Write the files. `number` starts each file's number, to keep several writers apart."""
     staged = Staged()
     dtypes = frame.collect_schema()
+    plan = inspect(frame)
     rows: Counter[str] = Counter()
 
     def counted(_: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for _, piece in in_batches(stream(frame)):
+        for piece in run(frame, plan, dtypes.names()):
             staged.digest += hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
             rows.update(_rows_per_part(piece, shelf.split))
             yield piece
@@ -70,9 +71,11 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
         approximate_bytes_per_file=None,
         **({"key": {key: col(shelf.split)}, "include_key": False} if shelf.split else {}),  # type: ignore[arg-type]
     )
-    source = Step(lambda: counted, dtypes, Facts(), ()).lazy("write")
     options = shelf.folder.storage_options
-    source.sink_parquet(target, compression_level=_ZSTD_LEVEL, storage_options=options)
+    with hold(plan.steps):
+        source(counted, dtypes, "write").sink_parquet(
+            target, compression_level=_ZSTD_LEVEL, storage_options=options
+        )
     for part, total in rows.items():
         for index, start in enumerate(range(0, total, ROWS_PER_FILE)):
             staged.files[file_name(part, index)] = min(ROWS_PER_FILE, total - start)

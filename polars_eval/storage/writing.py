@@ -6,6 +6,7 @@ import contextlib
 import datetime
 import secrets
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -155,14 +156,18 @@ class Writer:
         parts = dict.fromkeys((file["part"] for file in files), 0)
         for file in files:
             parts[file["part"]] += file["rows"]
-        self.check(rows)
+        with ThreadPoolExecutor(1) as background:  # The disk works while the rows are checked.
+            flushed = background.submit(staging.flush, names)
+            self.check(rows)
+            classes = self._classes(rows)
+        flushed.result()
         manifest = Manifest(
             format_version=manifests.FORMAT_VERSION,
             write_id=write_id,
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             rows=sum(parts.values()),
             parts=parts,
-            classes=self._classes(rows),
+            classes=classes,
             files=files,
             columns={name: str(dtype) for name, dtype in self.dtypes.items()},
             assignment=assigned,
@@ -208,7 +213,10 @@ class Writer:
             dtype = self.dtypes[name]
             if not (dtype.is_integer() or dtype == pl.Boolean or assignments.is_text(dtype)):
                 continue
-            keys = [label.alias("label"), *([col(self._split).alias("part")] if self._split else [])]
+            keys = [
+                label.alias("label"),
+                *([col(self._split).alias("part")] if self._split else []),
+            ]
             counts = self.count_classes(staged, keys)
             if counts["label"].n_unique() <= MOST_CLASSES:
                 part = pl.col("part").cast(pl.String) if self._split else pl.lit("data")
