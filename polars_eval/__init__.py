@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING
 
 from polars_eval import namespace, schemas
 from polars_eval.errors import EvalError, EvalWarning, LeakageError, ValidationError
+from polars_eval.metrics.classification import classification
 from polars_eval.metrics.confusion import confusion, matrix
+from polars_eval.metrics.curves import calibration_curve, pr_curve, roc_curve
+from polars_eval.metrics.per_class import per_class
+from polars_eval.metrics.regression import regression
 from polars_eval.schemas.roles import feature, group, label, sample_id, timestamp, weight
 from polars_eval.schemas.validation import quarantine, validate
 from polars_eval.splitting.arrays import to_sklearn
@@ -35,6 +39,8 @@ __all__ = [
     "LeakageError",
     "ValidationError",
     "bootstrap",
+    "calibration_curve",
+    "classification",
     "confusion",
     "feature",
     "group",
@@ -44,9 +50,13 @@ __all__ = [
     "manifest",
     "matrix",
     "parts",
+    "per_class",
+    "pr_curve",
     "quarantine",
     "read",
+    "regression",
     "resamples",
+    "roc_curve",
     "rolling",
     "sample_id",
     "schemas",
@@ -64,7 +74,8 @@ namespace.register(
     [
         *(split, stratified, kfold, leave_one_out, bootstrap, rolling),
         *(parts, resamples, to_sklearn, summary),
-        *(confusion,),
+        *(confusion, classification, per_class, regression),
+        *(pr_curve, roc_curve, calibration_curve),
         *(validate, quarantine, write),
     ]
 )

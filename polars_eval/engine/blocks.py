@@ -22,12 +22,14 @@ U = TypeVar("U")
 _MOST_THREADS = 8  # Beyond this, threads only queue for the interpreter lock.
 
 
-def parallel(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def parallel(
+    function: Callable[[T], U], items: Iterable[T], worthwhile: bool = True
+) -> Iterator[U]:
     """Map in order on threads, holding only a few items at a time."""
     stream = iter(items)
     head = list(itertools.islice(stream, 2))
     threads = min(pl.thread_pool_size(), _MOST_THREADS)
-    if len(head) < 2 or threads == 1:
+    if len(head) < 2 or threads == 1 or not worthwhile:
         yield from map(function, itertools.chain(head, stream))
         return
     # Freeing one large buffer makes glibc keep and reuse smaller ones. Otherwise each block's

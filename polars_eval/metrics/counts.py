@@ -12,7 +12,7 @@ from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.engine.codes import Integers
 from polars_eval.engine.hashing import Hashes, hash_column
 from polars_eval.errors import EvalError
-from polars_eval.metrics.inputs import Inputs, Nulls, number_groups, read_inputs
+from polars_eval.metrics.inputs import Inputs, Nulls, is_usable, number_groups, read_inputs
 from polars_eval.metrics.labels import LabelType, label_type, places, refuse_scores_as_labels
 from polars_eval.metrics.segments import Numbers
 from polars_eval.names import col
@@ -102,7 +102,7 @@ def refuse_unusable(inputs: Inputs, counts: pl.DataFrame) -> None:
     checked = [counts[n] for n in ("truth", "predicted", "cluster", "count") if n in counts.columns]
     if (
         counts.is_empty()
-        or any(c.null_count() or (c.dtype.is_float() and not c.is_finite().all()) for c in checked)
+        or not all(map(is_usable, checked))
         or (
             inputs.weighted
             and ((counts["lightest"] < 0) | (counts["weights"] < counts["rows"])).any()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, NoReturn, TypeAlias
@@ -62,13 +63,11 @@ class Inputs:
                 "would flatter the model. Add 'part' to `by`, or filter on it."
             )
 
-    def collect(self, names: Collection[str]) -> pl.DataFrame:
-        """Some columns in memory, with the groups and weights, and every value usable."""
-        wanted = [*self.by, *names, *(n for n in ("weight", "cluster") if n in self.names)]
-        data = self.frame.select(wanted).collect()
-        for column in data.get_columns()[len(self.by) :]:
-            if column.null_count() or (column.dtype.is_float() and not column.is_finite().all()):
-                self.refuse()
+    def collect(self) -> pl.DataFrame:
+        """The rows in memory, with every value usable."""
+        data = self.frame.collect()
+        if not all(map(is_usable, data.get_columns()[len(self.by) :])):
+            self.refuse()
         if data.is_empty() or (self.weighted and (data["weight"] < 0).any()):
             self.refuse()
         return data
@@ -161,6 +160,13 @@ def _is_cross_predicted(dtypes: Dtypes) -> bool:
         isinstance(part, pl.Enum) and "train" in part.categories
     )
     return has_parts and "resample" in dtypes and "sample" in dtypes
+
+
+def is_usable(column: pl.Series) -> bool:
+    """Whether there is no null, NaN or infinity."""
+    if column.null_count():
+        return False
+    return not column.dtype.is_float() or math.isfinite(column.sum()) or column.is_finite().all()
 
 
 def numeric(argument: str, value: str, dtypes: Dtypes) -> str:

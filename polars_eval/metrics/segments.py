@@ -62,6 +62,13 @@ class Segments:
         return totals
 
 
+def totals_by(codes: Integers, values: Numbers, size: int) -> Numbers:
+    """The total of the values with each code below `size`, along the last axis."""
+    rows = values.reshape(-1, len(codes))
+    places = codes if len(rows) == 1 else (codes + size * np.arange(len(rows))[:, None]).ravel()
+    return np.bincount(places, rows.ravel(), size * len(rows)).reshape(*values.shape[:-1], size)
+
+
 def divide(top: Numbers, bottom: Numbers, undefined: float = np.nan) -> Numbers:
     """The quotient, and `undefined` where the bottom is 0."""
     result = np.full(np.broadcast_shapes(top.shape, bottom.shape), undefined, np.float64)

@@ -12,8 +12,8 @@ import polars as pl
 from polars_eval import assignments
 from polars_eval.engine import hashing
 from polars_eval.engine.plan import inspect
-from polars_eval.engine.steps import hold
 from polars_eval.engine.rows import run, source
+from polars_eval.engine.steps import hold
 from polars_eval.errors import EvalError
 from polars_eval.names import col, pick, unused
 from polars_eval.storage.folder import Folder
