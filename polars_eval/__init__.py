@@ -15,6 +15,9 @@ from polars_eval.metrics.confusion import confusion, matrix
 from polars_eval.metrics.curves import calibration_curve, pr_curve, roc_curve
 from polars_eval.metrics.per_class import per_class
 from polars_eval.metrics.regression import regression
+from polars_eval.pipeline import prepare
+from polars_eval.schemas.audit import audit
+from polars_eval.schemas.inference import infer_schema
 from polars_eval.schemas.roles import feature, group, label, sample_id, timestamp, weight
 from polars_eval.schemas.validation import quarantine, validate
 from polars_eval.splitting.arrays import to_sklearn
@@ -25,6 +28,7 @@ from polars_eval.splitting.parts import parts, resamples
 from polars_eval.splitting.rolling import rolling
 from polars_eval.splitting.summary import summary
 from polars_eval.storage.reading import manifest, read
+from polars_eval.storage.scanning import scan
 from polars_eval.storage.writing import write
 
 if TYPE_CHECKING:
@@ -38,12 +42,14 @@ __all__ = [
     "EvalWarning",
     "LeakageError",
     "ValidationError",
+    "audit",
     "bootstrap",
     "calibration_curve",
     "classification",
     "confusion",
     "feature",
     "group",
+    "infer_schema",
     "kfold",
     "label",
     "leave_one_out",
@@ -52,6 +58,7 @@ __all__ = [
     "parts",
     "per_class",
     "pr_curve",
+    "prepare",
     "quarantine",
     "read",
     "regression",
@@ -59,6 +66,7 @@ __all__ = [
     "roc_curve",
     "rolling",
     "sample_id",
+    "scan",
     "schemas",
     "split",
     "stratified",
@@ -73,7 +81,7 @@ __all__ = [
 namespace.register(
     [
         *(split, stratified, kfold, leave_one_out, bootstrap, rolling),
-        *(parts, resamples, to_sklearn, summary),
+        *(parts, resamples, to_sklearn, summary, audit),
         *(confusion, classification, per_class, regression),
         *(pr_curve, roc_curve, calibration_curve),
         *(validate, quarantine, write),

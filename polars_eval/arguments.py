@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 
 import polars as pl
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.wording import listing, suggestion
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -24,7 +24,7 @@ def dtypes_of(frame: object, argument: str = "frame") -> dict[str, pl.DataType]:
     if isinstance(frame, pl.LazyFrame):
         return dict(frame.collect_schema())
     kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
-    raise EvalError(
+    raise UsageError(
         f"`{argument}` must be a Polars DataFrame or LazyFrame, but it is a "
         f"{kind.removeprefix('builtins.')}. Convert it, for example with `pl.DataFrame(...)`."
     )
@@ -37,14 +37,19 @@ def columns(argument: str, value: Columns | None, dtypes: Dtypes) -> tuple[str, 
     names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
     for name in names:
         if not isinstance(name, str):
-            raise EvalError(
+            raise UsageError(
                 f"`{argument}` takes column names, but got a value of type {type(name).__name__}. "
                 "Put the values in the frame with `with_columns`, and pass the column's name."
             )
         if name not in dtypes:
-            raise EvalError(
+            raise UsageError(
                 f"`{argument}` names the column {name!r}, which the frame does not have. "
                 + suggestion(name, dtypes, "columns")
+            )
+        if dtypes[name] == pl.Object:
+            raise UsageError(
+                f"`{argument}` names {name!r}, which holds Python objects. Convert it to numbers, "
+                "text, dates or bytes."
             )
     return tuple(dict.fromkeys(names))
 
@@ -53,7 +58,7 @@ def column(argument: str, value: Columns | None, dtypes: Dtypes) -> str:
     """Exactly one column."""
     names = columns(argument, value, dtypes)
     if len(names) != 1:
-        raise EvalError(f"`{argument}` must name one column, but got {listing(names) or 'none'}.")
+        raise UsageError(f"`{argument}` must name one column, but got {listing(names) or 'none'}.")
     return names[0]
 
 
@@ -64,7 +69,7 @@ def integer(argument: str, value: object, low: int, high: int) -> int:
         or not isinstance(value, numbers.Integral)
         or not low <= int(value) <= high
     ):
-        raise EvalError(
+        raise UsageError(
             f"`{argument}` must be a whole number from {low:,} to {high:,}, but it is {value!r}."
         )
     return int(value)
@@ -79,4 +84,4 @@ def choice(argument: str, value: object, allowed: Collection[str | None]) -> Non
     """One of a few fixed words."""
     if not isinstance(value, str | None) or value not in allowed:
         options = ", ".join(map(repr, allowed))
-        raise EvalError(f"`{argument}` must be one of {options}, but it is {value!r}.")
+        raise UsageError(f"`{argument}` must be one of {options}, but it is {value!r}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import Columns, Dtypes
 from polars_eval.errors import EvalError
-from polars_eval.names import col
+from polars_eval.names import col, cols
 from polars_eval.wording import dtype_name, listing
 
 Kind: TypeAlias = Literal["split", "fold", "draws"]
@@ -28,6 +29,14 @@ class Assignment(NamedTuple):
     name: str
     kind: Kind
     dtype: pl.DataType
+
+    @property
+    def noun(self) -> str:
+        return "fold" if self.kind == "fold" else "part"
+
+    def describe(self, part: object) -> str:
+        """One part or fold, in words."""
+        return str(part) if self.name == "split" else f"{self.name}={part}"
 
 
 def is_split_dtype(dtype: pl.DataType) -> bool:
@@ -50,6 +59,19 @@ def own(dtypes: Dtypes) -> list[Assignment]:
         if match and (is_split_dtype(dtype) if match[1] == "split" else dtype == COUNT):
             found.append(_classify(name, dtype))
     return found
+
+
+def by_name(dtypes: Dtypes) -> list[str]:
+    """Our own columns, and any split or folds of someone else's that have our names."""
+    ours = {column.name for column in own(dtypes)}
+    return [
+        name
+        for name, dtype in dtypes.items()
+        if name in ours
+        or (
+            _NAME.fullmatch(name) and "draws" not in name and (is_text(dtype) or dtype.is_integer())
+        )
+    ]
 
 
 def find(dtypes: Dtypes, assignment: Columns | None) -> list[Assignment]:
@@ -90,6 +112,21 @@ def side(column: Assignment) -> pl.Expr:
     if column.kind != "draws":
         return value
     return (value == 0).cast(pl.UInt8).cat.to(pl.Enum(["train", "test"]))
+
+
+def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) -> pl.DataFrame:
+    """The `rows` of each `part` and `label`, zeros too, in order, with each part's `total`."""
+    keys = {"part": side(column)}
+    if labels:
+        keys["label"] = col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))
+    counts = frame.group_by(**keys).agg(rows=pl.len().cast(pl.Int64)).collect()
+    table = counts.group_by("part").agg(total=pl.sum("rows"))
+    if labels:
+        if isinstance(counts["label"].dtype, pl.List | pl.Array):
+            counts = counts.explode("label").group_by("part", "label").agg(pl.sum("rows"))
+        table = table.join(counts.select("label").unique(), how="cross")
+    table = table.join(counts, list(keys), how="left", nulls_equal=True)
+    return table.with_columns(pl.col("rows").fill_null(0)).sort(list(keys), nulls_last=True)
 
 
 def _classify(name: str, dtype: pl.DataType) -> Assignment:

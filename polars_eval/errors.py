@@ -9,6 +9,10 @@ class EvalError(ValueError):
     """An argument or the data breaks a rule. The message gives the rule and the remedy."""
 
 
+class UsageError(EvalError):
+    """The arguments are wrong whatever the data. The command line exits with 2 for these."""
+
+
 class ValidationError(EvalError):
     """The data does not meet its schema.
 

@@ -29,6 +29,11 @@ def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     return frame[list(names)]
 
 
+def series(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column under a harmless name. Many Series methods select themselves with `pl.col`."""
+    return frame.get_column(name).alias("values")
+
+
 def unused(name: str, taken: Container[str]) -> str:
     """A name for a temporary column that no column of the user's has."""
     while name in taken:

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.engine.hashing import GOLDEN, Hashes, hash_column, hash_rows
+from polars_eval.names import series
 
 Integers: TypeAlias = NDArray[np.integer[Any]]
 
@@ -63,7 +64,7 @@ def narrow(values: Integers, limit: int) -> Integers:
 
 def encode(frame: pl.DataFrame) -> Coded:
     """Number the distinct rows of a block."""
-    first = frame.to_series()
+    first = series(frame, frame.columns[0])
     if frame.width == 1 and isinstance(first.dtype, pl.Enum) and not first.null_count():
         categories = first.dtype.categories
         if len(categories) <= _FEW:

@@ -50,6 +50,14 @@ class Facts:
     ignores_time: bool = False
     """The rows were split with `time=False`, so earlier and later ones are meant to mix."""
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether two runs are sure to line up row for row."""
+        steady = set(self.drift.values()) <= {Drift.NONE, Drift.ROUNDED}
+        return (
+            self.order is Order.FIXED and steady and not (self.varying_rows or self.doubtful_rows)
+        )
+
     def drift_of(self, names: Iterable[str]) -> Drift:
         """The worst drift among some columns."""
         return max((self.drift.get(name, Drift.NONE) for name in names), default=Drift.NONE)

@@ -63,6 +63,9 @@ def is_exact(dtypes: Dtypes, names: Sequence[str]) -> bool:
 
 def hash_column(column: pl.Series) -> Hashes:
     """One hash per value; the same for any integer width and for String, Categorical or Enum."""
+    if isinstance(column.dtype, pl.Object):
+        raise _unhashable(column)
+    column = column.alias("values")  # See `names.series`.
     if not column.null_count():
         return _hash_values(column)
     hashes = np.full(len(column), NULL)
@@ -76,8 +79,13 @@ def _hash_values(column: pl.Series) -> Hashes:
     dtype = column.dtype
     if isinstance(dtype, pl.Enum) and len(dtype.categories) <= len(column):
         return _hash_bytes(dtype.categories).take(column.to_physical().to_numpy())
-    if isinstance(dtype, pl.Enum | pl.Categorical | pl.Decimal):
+    if isinstance(dtype, pl.Enum | pl.Categorical):
         return _hash_bytes(column.cast(pl.String))
+    if isinstance(dtype, pl.Decimal):  # The same at any scale.
+        text = column.cast(pl.String)
+        return _hash_bytes(
+            text.str.strip_chars_end("0").str.strip_suffix(".") if dtype.scale else text
+        )
     if isinstance(dtype, pl.String | pl.Binary):
         return _hash_bytes(column)
     if isinstance(dtype, pl.Int128 | pl.UInt128):
@@ -97,9 +105,15 @@ def _hash_values(column: pl.Series) -> Hashes:
         return _hash_lists(column.arr.to_list() if isinstance(dtype, pl.Array) else column)
     if isinstance(dtype, pl.Null):
         return np.full(len(column), NULL)
-    raise EvalError(
-        f"The column {column.name!r} has dtype {dtype}, whose values cannot identify a row. "
-        "Pass `key=` with columns of numbers, text, dates or bytes."
+    if isinstance(dtype, pl.BaseExtension):
+        return _hash_values(column.ext.storage())
+    raise _unhashable(column)
+
+
+def _unhashable(column: pl.Series) -> EvalError:
+    return EvalError(
+        f"The column {column.name!r} has dtype {column.dtype}, whose values cannot be compared. "
+        "Convert it to numbers, text, dates or bytes."
     )
 
 

@@ -32,14 +32,14 @@ class Plan:
     root: Step | None = None
     """Our step, if the frame is its result with nothing done to it since."""
     stamps: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """The size and modification time of each local Parquet file that is scanned."""
+    """The size and modification time of each local Parquet or IPC file that is scanned."""
 
     @property
     def file_bytes(self) -> int:
         return sum(size for size, _ in self.stamps.values())
 
     def refuse_stale(self) -> None:
-        """Polars keeps a Parquet file's footer in the plan, and would apply it to a new file."""
+        """Polars keeps a file's footer in the plan, and would apply it to a new file."""
         for path, stamp in self.stamps.items():
             if _stamp(path) != stamp:
                 raise EvalError(
@@ -121,7 +121,8 @@ class _Reader:
             return rule(view, *inputs)
         if not inputs and self._is_plain_scan():
             return Facts()
-        return self._unknown(inputs, "a step whose order is unknown, such as `map_batches`")
+        unknown = self._unknown(inputs, "a step whose order is unknown, such as `map_batches`")
+        return replace(unknown, doubtful_rows=True)
 
     def _is_plain_scan(self) -> bool:
         """Polars has no view of a scan of some file formats, but says that it is a scan."""
@@ -158,7 +159,7 @@ class _Reader:
 
     def _scan(self, view: Any) -> Facts:
         with contextlib.suppress(NotImplementedError):
-            if view.scan_type[0] == "parquet":
+            if view.scan_type[0] in ("parquet", "ipc"):
                 self._stamps |= {path: stamp for path in view.paths if (stamp := _stamp(path))}
         return Facts()
 
@@ -176,16 +177,20 @@ class _Reader:
         return facts.renamed({name: name for name in self._plan.get_schema()})
 
     def _hstack(self, view: Any, facts: Facts) -> Facts:
-        return self._project(view.exprs, facts, keeps_rest=True)
+        return self._project(view.exprs, facts)
 
     def _select(self, view: Any, facts: Facts) -> Facts:
-        return self._project(view.expr, facts, keeps_rest=False)
+        return self._project(view.expr, facts)
 
-    def _project(self, outputs: list[Any], facts: Facts, *, keeps_rest: bool) -> Facts:
+    def _project(self, outputs: list[Any], facts: Facts) -> Facts:
         dtypes = self._plan.get_schema()
         reader = self._expressions(facts)
         assigned = {output.output_name for output in outputs}
         passed = {name: name for name in dtypes if name not in assigned}
+        if not passed and (sources := reader.permuted([output.node for output in outputs])):
+            return facts.renamed(
+                {old: o.output_name for old, o in zip(sources, outputs, strict=True)}
+            )
         drift = {}
         for output in outputs:
             name = output.output_name
@@ -193,8 +198,8 @@ class _Reader:
             if (source := reader.column(output.node)) is not None:
                 passed.setdefault(source, name)
         facts = facts.renamed(passed)
-        if (reader.scatters or reader.opaque) and not (keeps_rest or passed):
-            facts = facts.disordered("a `select` that reorders its values")
+        if reader.scatters and not passed:
+            facts = facts.disordered("an expression that reorders its values")
         uses_order = facts.uses_order or (reader.positional and facts.order is Order.LIKELY)
         return replace(facts, drift={**facts.drift, **drift}, uses_order=uses_order)
 
@@ -316,6 +321,8 @@ class _Reader:
         if name in ("rechunk", "hint"):
             return facts
         unknown = self._unknown([facts], f"`{name}`")
+        if name == "explode" and (level := facts.drift_of(options[0])):
+            return _selected_by(level, unknown, "`explode` of randomly chosen values")
         if name in ("explode", "unnest"):
             return replace(unknown, order=facts.order, disorder=facts.disorder)
         return unknown

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_eval.arguments import AnyFrame, Dtypes, Frame
 from polars_eval.engine.blocks import Blocks, Budget
-from polars_eval.engine.facts import Facts, Order
+from polars_eval.engine.facts import Facts
 from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.steps import Replay, Step
 from polars_eval.errors import EvalError
@@ -43,8 +43,7 @@ class Rows:
         self._plan = plan
         self._height: int | None = None
         self._spooled: Blocks[pl.DataFrame] | None = None
-        facts = plan.facts
-        if facts.order is not Order.FIXED or facts.varying_rows or facts.doubtful_rows:
+        if not plan.facts.repeatable:
             self._spooled = Blocks(stream(self.lazy), Budget(KEPT_BYTES))
         elif keep and self.in_memory is None and plan.file_bytes < KEPT_BYTES:
             self.in_memory = _collect_if_small(self.lazy)

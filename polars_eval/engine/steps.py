@@ -48,6 +48,8 @@ class Step:
         self._dtypes = dict(dtypes)
         self.facts = facts
         self.upstream = upstream
+        self.details: object = None
+        """Anything more that this step offers to a step that follows it directly."""
         self.held: _Held | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.metrics import ranking, sums, tallies
 from polars_eval.metrics.ranking import Summary
 from polars_eval.metrics.segments import Numbers
@@ -97,9 +97,9 @@ def chosen(metrics: str | Sequence[str], known: Mapping[str, Metric[object]]) ->
             hint = suggestion(str(name), known, "metrics")
             if str(name) in CLASSIFICATION | REGRESSION:
                 hint = f"It is a metric of `{elsewhere}`."
-            raise EvalError(f"`metrics` names {name!r}, which is not a metric here. {hint}")
+            raise UsageError(f"`metrics` names {name!r}, which is not a metric here. {hint}")
     if not len(names):
-        raise EvalError("`metrics` is empty. Name at least one, or leave it out to get them all.")
+        raise UsageError("`metrics` is empty. Name at least one, or leave it out to get them all.")
     return list(dict.fromkeys(names))
 
 

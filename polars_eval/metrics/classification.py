@@ -13,7 +13,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import Columns, Frame
 from polars_eval.engine.rows import reduce
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics import catalog, from_counts, from_ranks, from_sums, tallies
 from polars_eval.metrics.counts import Cells, counting, refuse_unusable, to_cells
 from polars_eval.metrics.inputs import Inputs, Nulls, read_inputs
@@ -122,13 +122,13 @@ def classification(
 
 def _check_sources(predicted: str | None, scores: Scores | None, threshold: object) -> None:
     if predicted is None and scores is None:
-        raise EvalError("There is nothing to measure. Pass `predicted`, `score=`, or both.")
+        raise UsageError("There is nothing to measure. Pass `predicted`, `score=`, or both.")
     if threshold is None:
         return
     if not isinstance(threshold, numbers.Real) or math.isnan(threshold):
-        raise EvalError(f"`threshold` must be a number, such as 0.5, but it is {threshold!r}.")
+        raise UsageError(f"`threshold` must be a number, such as 0.5, but it is {threshold!r}.")
     if predicted is not None or scores is None or scores.classes is not None:
-        raise EvalError(
+        raise UsageError(
             "`threshold` turns one `score` column into predictions, so it cannot go with "
             "`predicted` or with a score for each class. Drop one of them."
         )
@@ -163,7 +163,7 @@ class _Job:
             wanted = self._without_positive(wanted, classes, insist=insist)
         found: dict[str, Estimate] = {}
         if from_labels := catalog.among(catalog.FROM_LABELS, wanted):
-            cells = self._cells
+            cells = self._cells._replace(classes=classes)
             if self._threshold is not None:
                 cells, place = self._thresholded(positive), 1
             keys = cells.keys

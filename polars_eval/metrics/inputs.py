@@ -13,7 +13,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
 from polars_eval.engine.codes import Codebook, Integers, encode, narrow
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, pick
 from polars_eval.wording import dtype_name, listing, plural
 
@@ -45,7 +45,7 @@ class Inputs:
         """The `by` columns, and then those of a result."""
         keys = {self.names[name]: self.dtypes[name] for name in self.by}
         if clash := [name for name in keys if name in columns]:
-            raise EvalError(
+            raise UsageError(
                 f"`by` names {clash[0]!r}, which is also a column of the result. Rename it first."
             )
         return {**keys, **columns}
@@ -53,7 +53,7 @@ class Inputs:
     def table(self, keys: pl.DataFrame, groups: Integers, columns: list[pl.Series]) -> pl.DataFrame:
         """A result whose rows belong to the given groups."""
         front = [keys[name].gather(groups).alias(self.names[name]) for name in self.by]
-        return pl.DataFrame([*front, *columns])
+        return pl.DataFrame({column.name: column for column in [*front, *columns]})
 
     def refuse_pooling(self) -> None:
         """Scores on training rows must not be mixed into scores on held-out ones."""
@@ -129,7 +129,7 @@ def read_inputs(
         values["weight"] = col(names["weight"]).cast(pl.Float64)
     from_resamples = _is_cross_predicted(dtypes)
     if cluster is not None and ci is None:
-        raise EvalError("`cluster` affects only the interval, so it needs `ci=`, such as 0.95.")
+        raise UsageError("`cluster` affects only the interval, so it needs `ci=`, such as 0.95.")
     if cluster is None and ci is not None and from_resamples:
         cluster = "sample"
     if clusters := arguments.columns("cluster", cluster, dtypes):

@@ -12,7 +12,7 @@ import numpy as np
 from polars_eval import arguments
 from polars_eval.engine.codes import Integers, order_by, places_in_runs, starts_of_runs
 from polars_eval.engine.hashing import Hashes, scramble
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.segments import Numbers, Segments
 
 RESAMPLES = 1_000
@@ -74,7 +74,7 @@ def confidence(ci: float | None, seed: int) -> Confidence | None:
     if ci is None:
         return None
     if not isinstance(ci, numbers.Real) or not 0 < ci < 1:
-        raise EvalError(f"`ci` must be a level between 0 and 1, such as 0.95, but it is {ci!r}.")
+        raise UsageError(f"`ci` must be a level between 0 and 1, such as 0.95, but it is {ci!r}.")
     return Confidence(float(ci), seed)
 
 

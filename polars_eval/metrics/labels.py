@@ -70,7 +70,7 @@ def label_type(dtypes: Dtypes, truth: str, predicted: str | None = None) -> Labe
     if isinstance(first, pl.Null) or isinstance(second, pl.Null):
         first = second = second if isinstance(first, pl.Null) else first
     for name in filter(None, (truth, predicted)):
-        if dtypes[name].is_nested() or dtypes[name] == pl.Object:
+        if dtypes[name].is_nested():
             raise EvalError(
                 f"A label must be one value per row, but {name!r} has dtype "
                 f"{dtype_name(dtypes[name])}. For several labels, `unpivot` them and use `by=`."

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.arguments import Dtypes
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.inputs import numeric
 from polars_eval.metrics.labels import LabelType
 from polars_eval.metrics.sums import EPSILON
@@ -69,13 +69,13 @@ def read_scores(score: Score, dtypes: Dtypes, kind: LabelType) -> Scores:
     """Check the `score` argument."""
     if not isinstance(score, Mapping):
         if isinstance(score, list | tuple) and len(score) > 1:
-            raise EvalError(
+            raise UsageError(
                 "`score` is a list, which does not say whose score each column is. Pass a mapping "
                 "from class to column, such as {'cat': 'p_cat', 'dog': 'p_dog'}."
             )
         return Scores({"score_0": numeric("score", score, dtypes)}, None)
     if len(score) < 2:
-        raise EvalError(
+        raise UsageError(
             f"`score` must map at least two classes to columns, but it is {dict(score)!r}. For one "
             "class, pass the column's name, and the class as `positive=`."
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_eval.engine.codes import distinct
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.metrics.counts import Cells
 from polars_eval.metrics.segments import Numbers, Segments, divide, totals_by
 
@@ -26,12 +26,14 @@ class Options(NamedTuple):
 def options(beta: float | None, zero_division: float | None) -> Options:
     """Check the arguments."""
     if beta is not None and not (isinstance(beta, numbers.Real) and 0 <= beta < 1e100):
-        raise EvalError(f"`beta` must be a number from 0 up, such as 2 or 0.5, but it is {beta!r}.")
+        raise UsageError(
+            f"`beta` must be a number from 0 up, such as 2 or 0.5, but it is {beta!r}."
+        )
     undefined = math.nan if zero_division is None else zero_division
     if not isinstance(undefined, numbers.Real) or not (
         undefined in (0, 1) or math.isnan(undefined)
     ):
-        raise EvalError(f"`zero_division` must be 0, 1 or None, but it is {zero_division!r}.")
+        raise UsageError(f"`zero_division` must be 0, 1 or None, but it is {zero_division!r}.")
     return Options(1.0 if beta is None else float(beta), float(undefined))
 
 

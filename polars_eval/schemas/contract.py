@@ -20,6 +20,7 @@ from pandera.errors import SchemaError
 from polars_eval.arguments import Dtypes
 from polars_eval.names import col, pattern, unused
 from polars_eval.schemas import dataset
+from polars_eval.schemas.coercion import can_coerce, coercion
 from polars_eval.schemas.failures import Failure, validation_error
 from polars_eval.schemas.roles import matching, roles_of
 from polars_eval.wording import dtype_name, suggestion
@@ -50,14 +51,6 @@ class Rule(NamedTuple):
         return f"{self.subject}: {self.check}" if self.columns else self.check
 
 
-class Conversion(NamedTuple):
-    """How a column gets its dtype, and in which rows that loses the value."""
-
-    value: pl.Expr
-    failed: pl.Expr
-    check: str
-
-
 @dataclass
 class Contract:
     """What a schema asks of one frame."""
@@ -65,6 +58,7 @@ class Contract:
     name: str
     source: Dtypes
     sample_id: tuple[str, ...]
+    unparsed: Mapping[str, str]
     dtypes: dict[str, pl.DataType] = field(default_factory=dict)
     """The columns of the validated frame."""
     changes: dict[str, pl.Expr] = field(default_factory=dict)
@@ -86,6 +80,13 @@ class Contract:
         """In a conformed frame, a column before any change."""
         return col(self.raw.get(name, name))
 
+    def as_shown(self, name: str) -> list[pl.Expr]:
+        """The value for a message, and what to show in its place where that is not null."""
+        return [
+            self.as_it_came(name),
+            col(self.unparsed[name]) if name in self.unparsed else pl.lit(None),
+        ]
+
     def temporary(self, stem: str) -> str:
         """A column name that is free."""
         return unused(f"_{stem}_{len(self.helpers)}", self.source)
@@ -96,7 +97,7 @@ def compile_contract(
     dtypes: Dtypes,
     *,
     exempt: Collection[str] = (),
-    conversions: Mapping[str, Conversion] | None = None,
+    unparsed: Mapping[str, str] | None = None,
 ) -> Contract:
     """Check names and dtypes now, and list the checks on values.
 
@@ -104,12 +105,12 @@ def compile_contract(
         schema: The schema.
         dtypes: The columns of the frame.
         exempt: Columns that may be present even if the schema is strict.
-        conversions: For columns read as text, how to parse them.
+        unparsed: For columns that a scan parsed, the further column with the cells it could not.
 
     Raises:
         ValidationError: If a column is missing, forbidden, out of order or of the wrong dtype.
     """
-    return _Compiler(schema, dtypes, exempt, conversions or {}).compile()
+    return _Compiler(schema, dtypes, exempt, unparsed or {}).compile()
 
 
 class _Compiler:
@@ -118,15 +119,15 @@ class _Compiler:
         schema: pa.DataFrameSchema,
         dtypes: Dtypes,
         exempt: Collection[str],
-        conversions: Mapping[str, Conversion],
+        unparsed: Mapping[str, str],
     ) -> None:
         self._schema = schema
         self._exempt = {name for name in exempt if name not in schema.columns}
-        self._conversions = conversions
+        self._unparsed = unparsed
         self._faults: list[Failure] = []
         name = f"the schema {schema.name}" if schema.name else "the schema"
         ids = tuple(n for n in roles_of(schema, dtypes).sample_id if n in dtypes)
-        self._contract = Contract(name, dtypes, ids, dict(dtypes))
+        self._contract = Contract(name, dtypes, ids, unparsed, dict(dtypes))
 
     def compile(self) -> Contract:
         schema, contract = self._schema, self._contract
@@ -235,22 +236,20 @@ class _Compiler:
         """Parse or coerce a column if the schema says so. Returns where that fails."""
         contract = self._contract
         dtype = contract.dtypes[name]
-        conversion = self._conversions.get(name)
         coerces = wanted is not None and (column.coerce or self._schema.coerce)
-        try:
-            if conversion is None and coerces and not _has_dtype(dtype, wanted):
-                conversion = coercion(name, dtype, wanted.type)
-            if conversion is None:
-                return None
-            pl.DataFrame(schema={name: dtype}).select(conversion.value)
-        except (pl.exceptions.PolarsError, TypeError):
-            return None  # No such cast, which is reported as a wrong dtype.
-        contract.dtypes[name] = self._dtype_of(conversion.value)
-        self._change(name, conversion.value)
-        flag = contract.temporary("failed")
-        contract.helpers[flag] = conversion.failed
-        contract.rules.append(Rule((name,), conversion.check, col(flag), effect=effect))
-        return col(flag)
+        if name in self._unparsed:
+            check, failed = f"parse({dtype_name(dtype)})", col(self._unparsed[name]).is_not_null()
+        elif coerces and not _has_dtype(dtype, wanted) and can_coerce(dtype, wanted.type):
+            value, lost = coercion(name, dtype, wanted.type)
+            contract.dtypes[name] = self._dtype_of(value)
+            self._change(name, value)
+            flag = contract.temporary("failed")
+            contract.helpers[flag] = lost
+            check, failed = f"coerce_dtype({dtype_name(wanted.type)})", col(flag)
+        else:
+            return None
+        contract.rules.append(Rule((name,), check, failed, effect=effect))
+        return failed
 
     def _check(self, check: pa.Check, name: str | None, effect: str) -> None:
         title = check.error or check.name or "check"
@@ -264,18 +263,6 @@ class _Compiler:
             broken = ~passes.fill_null(check.ignore_na)
             rule = Rule(columns, title, broken, effect=effect, suspect=suspect)
         self._contract.rules.append(rule)
-
-
-def coercion(name: str, source: pl.DataType, target: Any) -> Conversion:
-    """Pandera's cast, except that a value which does not survive it is a failure."""
-    raw = col(name)
-    value = raw.cast(target, strict=False)
-    failed = raw.is_not_null() & value.is_null()
-    if source.is_float() and target.is_float():
-        failed |= raw.is_finite() & value.is_infinite()
-    elif all(t.is_numeric() or t.is_temporal() or t == pl.Boolean for t in (source, target)):
-        failed |= value.cast(source, strict=False).ne_missing(raw)
-    return Conversion(value, failed.fill_null(False), f"coerce_dtype({dtype_name(target)})")
 
 
 def _not_all_finite(name: str) -> pl.Expr:
@@ -315,6 +302,7 @@ def _expression(check: pa.Check, name: str, dtype: pl.DataType) -> pl.Expr | Non
     built_in = not check.native and hasattr(builtin_checks, str(check.name))
     if function is not dataset.is_finite and (not built_in or check.name == "unique_values_eq"):
         return None
+    function = getattr(builtin_checks, str(check.name)) if built_in else function
     recorder: Any = _Recorder(pattern(name), dtype)
     expression: pl.Expr = function(pa.PolarsData(recorder, pattern(name)), **check._check_kwargs)
     return expression

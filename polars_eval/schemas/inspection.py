@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from polars_eval.schemas.contract import Contract, Rule
 from polars_eval.schemas.failures import EXAMPLES, Failure, validation_error
 from polars_eval.wording import shown
 
+_LOCATED_ROWS = 100_000  # Finding a line's number means reading the file up to it, slowly.
+
 
 class Breach(NamedTuple):
     """A rule that some rows break."""
@@ -32,9 +34,11 @@ class Breach(NamedTuple):
 class Inspection:
     """The outcome of all rules. Checks on single values are fused into one pass."""
 
-    def __init__(self, contract: Contract, rows: Rows) -> None:
+    def __init__(self, contract: Contract, rows: Rows, where: Callable[[int], str] | None) -> None:
+        """`where` turns a row's position into its file and line."""
+        self._where = where
         self._contract = contract
-        self._rows = rows
+        self.rows = rows
         self._row = unused("_row", {*contract.source, *contract.dtypes})
         self.frame = contract.conform(rows.scan())
         """The conformed rows, with the temporary columns that the breaches refer to."""
@@ -51,6 +55,11 @@ class Inspection:
         self.breaches = [breach for breach in found if breach.rule.effect != "warn"]
         for failure in self._describe([b for b in found if b.rule.effect == "warn"]):
             warnings.warn(str(failure), EvalWarning, stacklevel=2)
+
+    @property
+    def broken(self) -> pl.Expr:
+        """True in the rows of `frame` that break any rule. There must be some."""
+        return pl.any_horizontal(breach.broken for breach in self.breaches)
 
     def raise_for(self, breaches: Sequence[Breach]) -> None:
         """Raise for these breaches, and for faults of the frame as a whole, if there are any."""
@@ -101,7 +110,7 @@ class Inspection:
                 continue
             hashed = parallel(lambda batch: hash_rows(batch.frame), self._batches(rule.columns))
             shared = repeated_hashes(
-                Blocks(hashed, self._rows.budget(hashes=True)), lambda hashes: hashes
+                Blocks(hashed, self.rows.budget(hashes=True)), lambda hashes: hashes
             )
             if len(shared):
                 twins = find_twins(self._batches(rule.columns), shared)
@@ -110,7 +119,7 @@ class Inspection:
 
     def _batches(self, names: Sequence[str]) -> Iterator[Batch]:
         if self._contract.changes.keys().isdisjoint(names):
-            return self._rows.batches(names)
+            return self.rows.batches(names)
         return in_batches(stream(self.frame.select(cols(names))))
 
     def _by_custom_checks(self) -> Iterator[tuple[Rule, pl.Series]]:
@@ -140,19 +149,25 @@ class Inspection:
             return []
         contract = self._contract
         names = dict.fromkeys([*contract.sample_id, *(c for b in breaches for c in b.rule.columns)])
-        place = {name: len(breaches) + index for index, name in enumerate(names)}
-        outputs = [*(breach.broken for breach in breaches), *map(contract.as_it_came, names)]
+        place = {name: len(breaches) + 2 * index for index, name in enumerate(names)}
+        outputs = [
+            *(breach.broken for breach in breaches),
+            *(e for n in names for e in contract.as_shown(n)),
+        ]
         query = self.frame.select(output.alias(str(i)) for i, output in enumerate(outputs))
         failures = [Failure(b.rule.subject, b.rule.check, b.rows, []) for b in breaches]
 
         def example(batch: Batch, row: int, rule: Rule) -> str:
+            cells = batch.frame.row(row)
+
             def values(names: Sequence[str]) -> str:
-                return shown(tuple(batch.frame[row, place[name]] for name in names))
+                return shown(tuple(cells[place[name] + 1] or cells[place[name]] for name in names))
 
             ids = contract.sample_id
-            where = f"at row {batch.start + row}"
-            if ids and ids != rule.columns:
-                where = f"at {', '.join(ids)} {values(ids)}"
+            places = [f"{', '.join(ids)} {values(ids)}"] if ids and ids != rule.columns else []
+            if self._where is not None and batch.start + row < _LOCATED_ROWS:
+                places.append(self._where(batch.start + row))
+            where = f"at {', '.join(places) or f'row {batch.start + row}'}"
             return f"{values(rule.columns)} {where}" if rule.columns else where
 
         for batch in in_batches(stream(query)):

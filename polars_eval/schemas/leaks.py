@@ -10,8 +10,14 @@ import polars as pl
 
 from polars_eval import assignments
 from polars_eval.assignments import Assignment
+from polars_eval.engine.blocks import Blocks, Budget, parallel
+from polars_eval.engine.codes import locate
+from polars_eval.engine.duplicates import repeated_hashes
+from polars_eval.engine.hashing import hash_rows
+from polars_eval.engine.rows import HASH_BYTES, Batch, concat, in_batches, stream
 from polars_eval.errors import LeakageError
-from polars_eval.names import col, cols
+from polars_eval.names import col, cols, pick
+from polars_eval.schemas.roles import Roles
 from polars_eval.wording import listing, plural, shown
 
 FINDINGS = {
@@ -84,7 +90,7 @@ def shared(
         return []
     detail = (
         f"{plural(found.values, 'value')} of {listing(names)} in more than one "
-        f"{'fold' if column.kind == 'fold' else 'part'} of {column.name!r}: "
+        f"{column.noun} of {column.name!r}: "
         f"{listing(found.examples, total=found.values)}"
     )
     return [Finding(check, "error", found.rows, detail)]
@@ -107,32 +113,39 @@ def out_of_time(frame: pl.LazyFrame, column: Assignment, time: str) -> Iterator[
 
 
 def leaks(
-    frame: pl.LazyFrame,
-    columns: Sequence[Assignment],
-    *,
-    key: Sequence[str],
-    group: Sequence[str],
-    time: str | None,
-    either: bool,
+    frame: pl.LazyFrame, columns: Sequence[Assignment], roles: Roles, *, either: bool
 ) -> list[Finding]:
     """The findings of severity `error`.
 
-    Args:
-        frame: The data.
-        columns: Its assignments.
-        key: The columns that identify a sample.
-        group: The columns that make a group.
-        time: The column that splits should follow.
-        either: A split need only keep groups whole or follow time, and not do both.
+    With `either`, a split need only keep groups whole or follow time, and not do both.
     """
     findings = []
+    copies = repeated_rows(frame, roles.sample_id, columns) if roles.sample_id else frame
     for column in columns:
-        findings += shared(frame, column, "key_overlap", key)
-        torn = shared(frame, column, "group_overlap", group)
-        if time is not None and column.kind == "split":
-            mixed = list(out_of_time(frame, column, time))
-            if either and group and not (torn and mixed):
+        findings += shared(copies, column, "key_overlap", roles.sample_id)
+        torn = shared(frame, column, "group_overlap", roles.group)
+        if roles.timestamp and column.kind == "split":
+            mixed = list(out_of_time(frame, column, roles.timestamp[0]))
+            if either and roles.group and not (torn and mixed):
                 continue
             findings += mixed
         findings += torn
     return findings
+
+
+def repeated_rows(
+    frame: pl.LazyFrame, names: Sequence[str], columns: Sequence[Assignment]
+) -> pl.LazyFrame:
+    """The few rows that may share these columns with another, and their assignments."""
+    hashed = parallel(
+        lambda batch: hash_rows(batch.frame), in_batches(stream(frame.select(cols(names))))
+    )
+    again = repeated_hashes(Blocks(hashed, Budget(HASH_BYTES)), lambda hashes: hashes)
+    wanted = frame.select(cols(dict.fromkeys([*names, *(column.name for column in columns)])))
+    if not len(again):
+        return wanted.clear()
+
+    def twins(batch: Batch) -> pl.DataFrame:
+        return batch.frame.filter(locate(again, hash_rows(pick(batch.frame, names)))[1])
+
+    return concat(list(parallel(twins, in_batches(stream(wanted))))).lazy()

@@ -8,6 +8,17 @@ import pandera.polars as pa
 import polars as pl
 
 
+class _Result(pa.DataFrameModel):
+    @classmethod
+    def build_schema_(cls, **kwargs: Any) -> pa.DataFrameSchema:
+        """A column declared as `object` has the dtype of the user's labels or weights."""
+        schema = super().build_schema_(**kwargs)
+        for column in schema.columns.values():
+            if column.dtype is not None and column.dtype.type == pl.Object:
+                column.dtype = None
+        return schema
+
+
 def _share(**options: Any) -> Any:
     return pa.Field(ge=0, le=1, nullable=True, **options)
 
@@ -17,25 +28,25 @@ def _count() -> Any:
     return pa.Field(ge=0)
 
 
-class Summary(pa.DataFrameModel):
+class Summary(_Result):
     """From `summary`."""
 
     part: str = pa.Field(nullable=True)
-    label: Any = pa.Field(nullable=True, required=False)
+    label: object = pa.Field(nullable=True, required=False)
     rows: int = pa.Field(ge=0)
     share: float = _share()
 
 
-class Confusion(pa.DataFrameModel):
+class Confusion(_Result):
     """From `confusion`."""
 
-    truth: Any
-    predicted: Any
-    count: Any = _count()
+    truth: object
+    predicted: object
+    count: object = _count()
     share: float = _share(required=False)
 
 
-class Metrics(pa.DataFrameModel):
+class Metrics(_Result):
     """From `classification` and `regression`."""
 
     metric: str
@@ -44,22 +55,22 @@ class Metrics(pa.DataFrameModel):
     high: float = pa.Field(nullable=True, required=False)
 
 
-class PerClass(pa.DataFrameModel):
+class PerClass(_Result):
     """From `per_class`."""
 
-    label: Any
-    tp: Any = _count()
-    fp: Any = _count()
-    fn: Any = _count()
-    tn: Any = _count()
+    label: object
+    tp: object = _count()
+    fp: object = _count()
+    fn: object = _count()
+    tn: object = _count()
     precision: float = _share()
     recall: float = _share()
     f1: float = _share()
-    support: Any = _count()
+    support: object = _count()
     fbeta: float = _share(required=False)
 
 
-class PrCurve(pa.DataFrameModel):
+class PrCurve(_Result):
     """From `pr_curve`."""
 
     threshold: float
@@ -67,7 +78,7 @@ class PrCurve(pa.DataFrameModel):
     recall: float = _share()
 
 
-class RocCurve(pa.DataFrameModel):
+class RocCurve(_Result):
     """From `roc_curve`."""
 
     threshold: float
@@ -75,18 +86,18 @@ class RocCurve(pa.DataFrameModel):
     tpr: float = _share()
 
 
-class CalibrationCurve(pa.DataFrameModel):
+class CalibrationCurve(_Result):
     """From `calibration_curve`."""
 
     bin: int = pa.Field(ge=0)
     low: float = _share()
     high: float = _share()
-    count: Any = _count()
+    count: object = _count()
     mean_score: float = _share()
     observed: float = _share()
 
 
-class Audit(pa.DataFrameModel):
+class Audit(_Result):
     """From `audit`."""
 
     check_: str = pa.Field(alias="check")
@@ -95,7 +106,7 @@ class Audit(pa.DataFrameModel):
     detail: str
 
 
-class Failures(pa.DataFrameModel):
+class Failures(_Result):
     """`ValidationError.failures`."""
 
     column: str = pa.Field(nullable=True)

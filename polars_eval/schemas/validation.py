@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, NamedTuple
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Generic, NamedTuple
 import polars as pl
 
 from polars_eval import arguments
-from polars_eval.arguments import Dtypes, Frame
-from polars_eval.engine.plan import inspect
+from polars_eval.arguments import AnyFrame, Frame
+from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.rows import Rows, stream, transform
 from polars_eval.engine.steps import Replay
 from polars_eval.errors import EvalError
 from polars_eval.names import cols, unused
+from polars_eval.schemas.parsed import Parsed
 from polars_eval.schemas.roles import as_schema
 
 if TYPE_CHECKING:
@@ -80,17 +82,36 @@ def quarantine(frame: Frame, schema: Schema) -> Quarantined[Frame]:
 
 
 class Checker(Generic[Frame]):
-    """A frame and the contract that a schema makes for it."""
+    """A frame and the contract that a schema makes for it.
 
-    def __init__(self, frame: Frame, schema: Schema, exempt: Collection[str] = ()) -> None:
+    Args:
+        frame: The frame.
+        schema: The schema.
+        exempt: Columns that may be present even if the schema is strict.
+        parsed: The views of the scan behind the frame; by default, those that it offers.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        schema: Schema,
+        exempt: Collection[str] = (),
+        parsed: Parsed | None = None,
+    ) -> None:
         from polars_eval.schemas.contract import compile_contract
 
         arguments.dtypes_of(frame)
         pandera_schema = as_schema(schema)
         self._frame: Frame = _run_parsers(frame, pandera_schema)
-        self._plan = inspect(self._frame)
         dtypes = arguments.dtypes_of(self._frame)
-        self.contract = compile_contract(pandera_schema, dtypes, exempt=exempt)
+        self._plan = inspect(self._frame)
+        self._parsed = (parsed or parsed_views(self._plan)) if self._frame is frame else None
+        self._read: AnyFrame = self._frame
+        if self._parsed is not None:
+            self._read = self._parsed.marked
+            self._plan = inspect(self._read)
+        unparsed = self._parsed.unparsed if self._parsed else None
+        self.contract = compile_contract(pandera_schema, dtypes, exempt=exempt, unparsed=unparsed)
         self.alters_frame = (
             self._frame is not frame
             or bool(self.contract.changes)
@@ -98,22 +119,22 @@ class Checker(Generic[Frame]):
             or any(rule.effect == "drop" for rule in self.contract.rules)
         )
 
-    def check(self, *, keep: bool = False) -> tuple[Rows, Inspection]:
+    def inspect(self, *, keep: bool = False) -> Inspection:
+        """Read the rows now, and run every rule."""
+        from polars_eval.schemas.inspection import Inspection
+
+        rows = Rows(self._read, self._plan, keep=keep)
+        return Inspection(self.contract, rows, self._parsed.where if self._parsed else None)
+
+    def check(self, *, keep: bool = False) -> Inspection:
         """Read the rows now, and raise if any breaks a rule."""
-        rows, inspection = self._inspect(keep=keep)
+        inspection = self.inspect(keep=keep)
         inspection.raise_for([b for b in inspection.breaches if b.rule.effect == "fail"])
-        return rows, inspection
+        return inspection
 
     def validated(self) -> Frame:
         """The conformed rows, unless any breaks a rule."""
-
-        def prepare(*, keep: bool = False) -> Replay:
-            rows, inspection = self.check(keep=keep)
-            if inspection.breaches or self.contract.changes:
-                return _replay(_valid(inspection))
-            return rows.frames
-
-        return self._step("validate", self.contract.dtypes, prepare, lambda: prepare(keep=True))
+        return self.valid(self.check, lambda: self.check(keep=True))
 
     def quarantined(self) -> Quarantined[Frame]:
         """The rows that break no rule, and those that do."""
@@ -122,51 +143,67 @@ class Checker(Generic[Frame]):
                 f"The query has {cause}, which can give other rows on each run, so the valid and "
                 "the rejected rows might not add up. Sort before that step, or collect first."
             )
-        contract = self.contract
-        reasons = unused("reasons", contract.source)
-        dtypes = {**contract.source, reasons: pl.List(pl.String)}
 
         def inspected() -> Inspection:
-            _, inspection = self._inspect()
+            inspection = self.inspect()
             inspection.raise_for([])
             return inspection
 
-        def rejected(inspection: Inspection) -> pl.LazyFrame:
+        once = functools.cache(inspected) if isinstance(self._frame, pl.DataFrame) else inspected
+        return Quarantined(self.valid(once), self.rejected(once))
+
+    def valid(self, *inspected: Callable[[], Inspection]) -> Frame:
+        """The conformed rows that an inspection finds no fault with."""
+
+        def prepare(inspect: Callable[[], Inspection]) -> Replay:
+            inspection = inspect()
+            if inspection.breaches:
+                return _replay(inspection.frame.filter(~inspection.broken))
+            return _replay(inspection.frame) if self.contract.changes else inspection.rows.frames
+
+        contract = self.contract
+        facts = self._plan.facts.renamed({column: column for column in contract.dtypes})
+        if any(rule.unique and rule.columns == contract.sample_id for rule in contract.rules):
+            facts = replace(facts, checked_key=contract.sample_id)
+        steps = (functools.partial(prepare, inspect) for inspect in inspected)
+        return transform(self._frame, self._plan, "validate", contract.dtypes, facts, *steps)
+
+    def rejected(self, inspected: Callable[[], Inspection]) -> Frame:
+        """The other rows, as they came, with their reasons."""
+        contract, raw = self.contract, self._parsed.raw if self._parsed else None
+        reasons = unused("reasons", contract.source)
+        dtypes = {
+            **(contract.source if raw is None else raw.collect_schema()),
+            reasons: pl.List(pl.String),
+        }
+
+        def prepare() -> Replay:
+            inspection = inspected()
             if not inspection.breaches:
-                return pl.LazyFrame(schema=dtypes)
+                return lambda _: iter(())
             why = (pl.when(b.broken).then(pl.lit(str(b.rule))) for b in inspection.breaches)
-            return inspection.frame.filter(_any_broken(inspection)).select(
-                *(contract.as_it_came(name).alias(name) for name in contract.source),
-                pl.concat_list(why).list.drop_nulls().alias(reasons),
+            listed = pl.concat_list(why).list.drop_nulls().alias(reasons)
+            if raw is None:
+                originals = (contract.as_it_came(name).alias(name) for name in contract.source)
+                return _replay(
+                    inspection.frame.filter(inspection.broken).select(*originals, listed)
+                )
+            row = unused("_position", {*dtypes, *inspection.frame.collect_schema()})
+            found = (
+                inspection.frame.with_row_index(row).filter(inspection.broken).select(row, listed)
+            )
+            return _replay(
+                raw.with_row_index(row).join(found.collect().lazy(), row, maintain_order="left")
             )
 
-        once = inspected() if isinstance(self._frame, pl.DataFrame) else None
-        return Quarantined(
-            self._step("valid", contract.dtypes, lambda: _replay(_valid(once or inspected()))),
-            self._step("rejected", dtypes, lambda: _replay(rejected(once or inspected()))),
-        )
-
-    def _inspect(self, *, keep: bool = False) -> tuple[Rows, Inspection]:
-        from polars_eval.schemas.inspection import Inspection
-
-        rows = Rows(self._frame, self._plan, keep=keep)
-        return rows, Inspection(self.contract, rows)
-
-    def _step(self, name: str, dtypes: Dtypes, *prepare: Callable[[], Replay]) -> Frame:
         facts = self._plan.facts.renamed({column: column for column in dtypes})
-        ids = self.contract.sample_id
-        if name != "rejected" and any(r.unique and r.columns == ids for r in self.contract.rules):
-            facts = replace(facts, checked_key=ids)
-        return transform(self._frame, self._plan, name, dtypes, facts, *prepare)
+        return transform(self._frame, self._plan, "quarantine", dtypes, facts, prepare)
 
 
-def _any_broken(inspection: Inspection) -> pl.Expr:
-    return pl.any_horizontal(breach.broken for breach in inspection.breaches)
-
-
-def _valid(inspection: Inspection) -> pl.LazyFrame:
-    frame = inspection.frame
-    return frame.filter(~_any_broken(inspection)) if inspection.breaches else frame
+def parsed_views(plan: Plan) -> Parsed | None:
+    """The further views of a frame that comes straight from a scan that parses."""
+    details = None if plan.root is None else plan.root.details
+    return details if isinstance(details, Parsed) else None
 
 
 def _replay(frame: pl.LazyFrame) -> Replay:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.errors import EvalError
-from polars_eval.names import cols, pick
+from polars_eval.names import cols, pick, series
 from polars_eval.schemas.roles import Roles, roles_of
 from polars_eval.splitting.parts import Resamples
 from polars_eval.wording import listing
@@ -133,12 +133,15 @@ def collect_used(
 
 def label_array(labels: pl.DataFrame) -> NDArray[Any]:
     """The label as scikit-learn takes it: a vector, or a matrix for several."""
-    column = labels.to_series()
+    name = labels.columns[0]
+    column = series(labels, name)
+    if isinstance(column.dtype, pl.Int128 | pl.UInt128):  # NumPy has no such type.
+        column = column.cast(pl.Int64)
     if isinstance(column.dtype, pl.List):
         lengths = column.list.len().unique()
         if len(lengths) != 1:
             raise EvalError(
-                f"The lists in the label {column.name!r} differ in length, so they make no matrix. "
+                f"The lists in the label {name!r} differ in length, so they make no matrix. "
                 "Give each label a 0/1 column, and pass those as `label`."
             )
         column = column.list.to_array(lengths.item())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from polars_eval.arguments import AnyFrame, Columns, Frame
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.splitting.partition import partition
 from polars_eval.splitting.request import DEFAULT_SEED, request
 from polars_eval.splitting.sizes import Ratio, Size, parts_from
@@ -120,7 +120,7 @@ def stratified(
         ['a', 'a', 'b']
     """
     if not exact:
-        raise EvalError(
+        raise UsageError(
             "`exact=False` takes no strata: a row's part then depends on its key alone. "
             "Use `split(exact=False)`, or `keep=` to stratify data that grows."
         )
@@ -130,7 +130,7 @@ def stratified(
         shuffle=shuffle, repeats=repeats, keep=keep, stratify=stratify, bins=bins,
     )  # fmt: skip
     if not asked.strata:
-        raise EvalError(
+        raise UsageError(
             "`stratified` needs `stratify`, or a `schema` with a label. Name the label column, "
             "or use `split`."
         )

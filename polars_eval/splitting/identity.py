@@ -103,22 +103,30 @@ def confirm(rows: Rows, asked: Request, facts: Facts, identity: Identity) -> Non
             "`maintain_order=True` after a scan, or collect first."
         )
     names = tuple(dict.fromkeys([*identity.columns, *asked.deciding]))
-    if not (by_order or facts.doubtful_rows or facts.drift_of(names)):
+    by_position = not (identity.columns or asked.group or asked.time) or not asked.shuffle
+    if by_position:  # Then the rows must also be seen to come in the same order.
+        known = facts.unique if facts.unique and not facts.drift_of(facts.unique) else None
+        steady = [
+            n
+            for n, dtype in asked.dtypes.items()
+            if dtype != pl.Object and facts.drift_of([n]) in (Drift.NONE, Drift.PICKED)
+        ]
+        names = tuple(dict.fromkeys([*names, *(known or asked.key or steady)]))
+    if not names or not (by_order or facts.doubtful_rows or facts.drift_of(names)):
         return
-    if not identity.columns:
-        names = tuple(name for name, dtype in asked.dtypes.items() if dtype != pl.Object)
-    again = stream(rows.lazy.select(cols(names)))
-    first, second = (
-        _fingerprint(
-            parallel(lambda frame: hashing.hash_rows(steadied(frame, facts)), run), by_order
+
+    def fingerprint(run: Iterable[pl.DataFrame]) -> int:
+        return _fingerprint(
+            parallel(lambda f: hashing.hash_rows(steadied(f, facts)), run), by_position
         )
-        for run in (rows.frames(names), again)
-    )
-    if first != second:
+
+    if fingerprint(rows.frames(names)) != fingerprint(stream(rows.lazy.select(cols(names)))):
+        keyless = not (asked.key or asked.group or asked.time or facts.doubtful_rows)
         raise EvalError(
-            f"The query was run twice and gave different rows, {_LEAK}. A step such as `unique`, "
-            "`first` or `head` chooses among rows that have no fixed order. Sort by a unique "
-            "column before that step, or collect first."
+            f"The query was run twice and gave different rows, {_LEAK}. A function in it is "
+            "random, or a step such as `unique`, `first` or `head` depends on an order that is not "
+            f"fixed. {'Pass `key=`, sort' if keyless else 'Sort'} by a unique column before that "
+            "step, or collect first."
         )
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.engine.codes import locate, starts_of_runs
 from polars_eval.engine.hashing import Hashes, hash_rows
-from polars_eval.errors import EvalError
-from polars_eval.names import cols, pick
+from polars_eval.errors import EvalError, EvalWarning
+from polars_eval.names import cols, pick, series
 from polars_eval.splitting.request import Request
 from polars_eval.splitting.sizes import Layout, Parts
 from polars_eval.splitting.units import Counts
@@ -54,7 +56,7 @@ def earlier_parts(asked: Request, layout: Layout, ids: Hashes) -> list[Counts]:
     by_hash = np.argsort(hashes)
     found = []
     for name in asked.names:
-        parts = _numbers(earlier[name], layout)
+        parts = _numbers(series(earlier, name), layout)
         order = by_hash[parts[by_hash] != NEW]
         known, parts = hashes[order], parts[order]
         torn = np.flatnonzero(starts_of_runs(parts) & ~starts_of_runs(known))
@@ -66,6 +68,13 @@ def earlier_parts(asked: Request, layout: Layout, ids: Hashes) -> list[Counts]:
                 f"the same `{'group' if asked.group else 'key'}`."
             )
         places, is_old = locate(known, ids)
+        if len(known) and not is_old.any():
+            warnings.warn(
+                f"No value of {listing(matching)} is in `keep`, so no row keeps its {layout.noun}. "
+                "Check that it is the earlier result for this data.",
+                EvalWarning,
+                stacklevel=2,
+            )
         found.append(np.where(is_old, np.append(parts, NEW)[places], NEW))
     return found
 

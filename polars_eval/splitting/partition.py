@@ -6,7 +6,7 @@ import numpy as np
 
 from polars_eval.arguments import Frame
 from polars_eval.engine.codes import narrow
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.splitting import keep
 from polars_eval.splitting.attach import attach_surveyed
 from polars_eval.splitting.balance import balance
@@ -28,7 +28,7 @@ def partition(frame: Frame, asked: Request, layout: Layout) -> Frame:
     if asked.keep is not None:
         keep.check(asked, layout)
     if asked.group and asked.strata and not asked.shuffle:
-        raise EvalError(
+        raise UsageError(
             "`shuffle=False` cannot be combined with both `group` and `stratify`: strata are "
             "balanced by moving groups out of their order. Drop one of them."
         )

@@ -96,7 +96,7 @@ def part_names(frame: AnyFrame, split: Assignment) -> list[str]:
 
 
 def _distinct(frame: AnyFrame, name: str) -> pl.Series:
-    return frame.lazy().select(col(name).drop_nulls().unique()).collect().to_series().sort()
+    return frame.lazy().select(values=col(name).drop_nulls().unique()).collect().to_series().sort()
 
 
 def _without(frame: Frame, names: set[str]) -> Frame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
@@ -11,7 +12,7 @@ import polars as pl
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
 from polars_eval.engine.facts import Facts
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalWarning, UsageError
 from polars_eval.schemas.roles import Roles, roles_of
 from polars_eval.splitting.draws import Draws
 from polars_eval.wording import dtype_name, listing
@@ -125,7 +126,7 @@ def _time(method: str, time: object, roles: Roles, dtypes: Dtypes) -> str | None
         return None
     if method not in ("split", "rolling"):
         why = f"The schema declares the timestamp {roles.timestamp[0]!r}" if time is None else None
-        raise EvalError(
+        raise UsageError(
             f"{why or f'`time` is {time!r}'}, but `{method}` mixes earlier and later rows. Use "
             "`split(time=...)` or `rolling`, or pass `time=False` to ignore time."
         )
@@ -133,7 +134,7 @@ def _time(method: str, time: object, roles: Roles, dtypes: Dtypes) -> str | None
     dtype = dtypes[name]
     plain_number = dtype.is_numeric() and not isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
     if not (plain_number or isinstance(dtype, pl.Date | pl.Datetime | pl.Duration)):
-        raise EvalError(
+        raise UsageError(
             f"`time` names {name!r}, of dtype {dtype_name(dtype)}, but it must hold dates, "
             "datetimes, durations or numbers. Parse it first, for example with `str.to_datetime`."
         )
@@ -142,13 +143,13 @@ def _time(method: str, time: object, roles: Roles, dtypes: Dtypes) -> str | None
 
 def _new_names(name: object, repeats: int | None, dtypes: Dtypes) -> tuple[str, ...]:
     if not isinstance(name, str) or not name:
-        raise EvalError(f"`name` must be a name for the new column, but it is {name!r}.")
+        raise UsageError(f"`name` must be a name for the new column, but it is {name!r}.")
     names: tuple[str, ...] = (name,)
     if repeats is not None:
         count = arguments.integer("repeats", repeats, 1, MOST_REPEATS)
         names = tuple(f"{name}_{repeat}" for repeat in range(count))
     if taken := [name for name in names if name in dtypes]:
-        raise EvalError(
+        raise UsageError(
             f"The frame already has a column {taken[0]!r}, and it is never overwritten. Drop it, "
             "or pass `name=` to call the new column something else."
         )
@@ -157,11 +158,19 @@ def _new_names(name: object, repeats: int | None, dtypes: Dtypes) -> tuple[str, 
 
 def _within(within: Columns | None, dtypes: Dtypes) -> tuple[str, ...]:
     split = dtypes.get("split")
+    others = [name for name, dtype in dtypes.items() if assignments.is_split_dtype(dtype)]
+    if within is None and split is None and others:
+        warnings.warn(
+            f"The frame is split by {listing(others)}, but `within` looks only at a column named "
+            "`split`, so test rows are assigned too. Rename it, or pass `within='all'`.",
+            EvalWarning,
+            stacklevel=5,
+        )
     if within == "all" or (within is None and split is None):
         return ()
     if split is None or not assignments.is_text(split):
         found = "no such column" if split is None else f"its dtype is {dtype_name(split)}"
-        raise EvalError(
+        raise UsageError(
             f"`within={within or 'train'!r}` needs a `split` column with the names of the parts, "
             f"but {'the frame has ' if split is None else ''}{found}. Split first, or pass "
             "`within='all'`."
@@ -171,7 +180,7 @@ def _within(within: Columns | None, dtypes: Dtypes) -> tuple[str, ...]:
     known = split.categories.to_list() if isinstance(split, pl.Enum) else assignments.PARTS
     for part in parts or (wanted,):
         if part not in known:
-            raise EvalError(
+            raise UsageError(
                 f"`within` must be 'all' or among the parts {listing(known)}, but got {part!r}."
             )
     return parts or (str(wanted),)
@@ -179,17 +188,17 @@ def _within(within: Columns | None, dtypes: Dtypes) -> tuple[str, ...]:
 
 def _check_strata(asked: Request) -> None:
     if asked.multilabel and len(asked.strata) > 1:
-        raise EvalError(
+        raise UsageError(
             f"`stratify` names {listing(asked.strata)}, but a List column must stand alone. "
             "Put all the labels in one list."
         )
     if asked.bins is not None and not any(asked.dtypes[n].is_numeric() for n in asked.strata):
-        raise EvalError(
+        raise UsageError(
             f"`bins={asked.bins}` cuts a numeric `stratify` column into strata, but there is none. "
             "Name one, or drop `bins`."
         )
     if shared := [name for name in asked.strata if (name,) == asked.key]:
-        raise EvalError(
+        raise UsageError(
             f"`stratify` and `key` both name {shared[0]!r}, so every stratum would be one row. "
             "Stratify by the label."
         )
@@ -208,17 +217,17 @@ def _check_combination(asked: Request, *, seed_given: bool) -> None:
     }
     for first, second, reason in _CONTRADICTIONS:
         if given[first] and given[second]:
-            raise EvalError(
+            raise UsageError(
                 f"{first} cannot be combined with {second}: {reason}. Drop one of them."
             )
     for option in ("`exact=False`", "`keep`"):
         if given[option] and not (asked.key or asked.group):
-            raise EvalError(
+            raise UsageError(
                 f"{option} must recognise a row when the data has grown, so it needs `key=` or "
                 "`group=`. Pass the column that identifies a row."
             )
     if not asked.exact and not seed_given:
-        raise EvalError(
+        raise UsageError(
             "`exact=False` needs an explicit `seed`. A part that is split again with the same "
             "seed comes out skewed, so choose a different seed for each split."
         )

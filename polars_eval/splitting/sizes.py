@@ -16,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval import assignments
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.wording import plural
 
 Size: TypeAlias = float | int | None
@@ -61,7 +61,7 @@ class Parts:
     def shares(self) -> list[Fraction]:
         """Each part's share, for when the number of rows is not known."""
         if any(isinstance(amount, int) for amount in self.amounts):
-            raise EvalError(
+            raise UsageError(
                 f"With `exact=False` the rows are not counted, so sizes must be shares, but got "
                 f"{self}. Pass floats such as `test=0.2`, or drop `exact=False`."
             )
@@ -134,7 +134,7 @@ def parts_from(train: Size, validation: Size, test: Size, ratio: Ratio) -> Parts
     given = dict(zip(assignments.PARTS, (train, validation, test), strict=True))
     if ratio is not None:
         if any(size is not None for size in given.values()):
-            raise EvalError(
+            raise UsageError(
                 "`ratio` stands in place of `train`, `validation` and `test`. Pass one or the other."
             )
         return _from_ratio(ratio)
@@ -146,7 +146,7 @@ def parts_from(train: Size, validation: Size, test: Size, ratio: Ratio) -> Parts
     parts = Parts(tuple(amounts), tuple(amounts.values()))
     shares = [amount for amount in parts.amounts if isinstance(amount, Fraction)]
     if sum(shares) != 1 if len(shares) == parts.count else sum(shares) >= 1:
-        raise EvalError(
+        raise UsageError(
             f"The shares {parts} add up to {float(sum(shares)):.12g}, but all parts together must "
             "make 1, with none empty. Change them, or leave out `train` and it takes the rest."
         )
@@ -161,7 +161,7 @@ def _amount(name: str, size: object) -> Fraction | int | None:
             return int(size)
     elif isinstance(size, numbers.Real) and _TOLERANCE < float(size) < 1:
         return simplest_fraction(float(size))
-    raise EvalError(
+    raise UsageError(
         f"`{name}` must be a share between 0 and 1, such as 0.2, or a positive whole number of "
         f"rows, such as 200, but it is {size!r}."
     )
@@ -176,7 +176,7 @@ def _from_ratio(ratio: str | Sequence[float]) -> Parts:
     except (TypeError, ValueError, OverflowError):
         weights = []
     if len(weights) not in (2, 3) or 0 in weights:
-        raise EvalError(
+        raise UsageError(
             f"`ratio` must be two or three positive numbers, as in '7:3', '8:1:1' or (7, 1, 2), "
             f"but it is {ratio!r}."
         )

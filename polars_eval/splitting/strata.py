@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from polars_eval.engine.codes import Coded, Integers, distinct, encode
 from polars_eval.engine.hashing import Hashes, hash_column, hash_rows
 from polars_eval.engine.rows import concat
-from polars_eval.names import pick
+from polars_eval.names import pick, series
 from polars_eval.splitting.request import Request
 
 MOST_FLOAT_CLASSES = 20
@@ -70,7 +70,7 @@ class Strata:
         seen = np.empty(0, np.uint64)
         for frame in self._read():
             for piece in frame.iter_slices():
-                values = piece[name].cast(pl.Float64).drop_nulls().drop_nans()
+                values = series(piece, name).cast(pl.Float64).drop_nulls().drop_nans()
                 seen = distinct(np.concatenate([seen, hash_column(values)]))
                 if len(seen) > MOST_FLOAT_CLASSES:
                     return True
@@ -80,7 +80,7 @@ class Strata:
         pieces = [pick(frame, [name]) for frame in self._read()]
         if not pieces:
             return np.empty(0)
-        column = concat(pieces).to_series()
+        column = series(concat(pieces), name)
         values = np.sort(column.cast(pl.Float64).drop_nulls().drop_nans().to_numpy())
         if not len(values):
             return values
@@ -94,9 +94,9 @@ class Strata:
         edges = self._edges.get(column.name)
         if edges is None:
             return column
-        values = column.cast(pl.Float64).to_numpy()
-        bins = pl.Series(column.name, np.searchsorted(edges, values, side="right"))
-        return bins.set(pl.Series(np.isnan(values)), None)
+        values = column.cast(pl.Float64).alias("values").to_numpy()
+        bins = pl.Series(np.searchsorted(edges, values, side="right"))
+        return bins.set(pl.Series(np.isnan(values)), None).alias(column.name)
 
     def _holds_flags(self) -> bool:
         """Whether each list has one 0 or 1 per label, in place of the labels' names."""
@@ -120,4 +120,5 @@ class Strata:
 
 
 def _as_lists(column: pl.Series) -> pl.Series:
+    column = column.alias("values")
     return column.arr.to_list() if isinstance(column.dtype, pl.Array) else column

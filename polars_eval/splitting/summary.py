@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.arguments import Columns, Frame
-from polars_eval.assignments import Assignment
+from polars_eval.assignments import Assignment, count_parts
 from polars_eval.engine.rows import reduce
-from polars_eval.names import col, cols
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 
 def summary(
@@ -54,33 +48,14 @@ def summary(
     return reduce(frame, "summary", result, compute)
 
 
-def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) -> pl.DataFrame:
-    """The `rows` of each `part` and `label` that occur together."""
-    keys = [assignments.side(column).alias("part")]
-    if labels:
-        keys.append(
-            (col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))).alias("label")
-        )
-    return frame.group_by(keys).agg(rows=pl.len().cast(pl.Int64)).collect()
-
-
-def _summarise(counts: pl.DataFrame, column: Assignment, *, alone: bool) -> pl.DataFrame:
+def _summarise(table: pl.DataFrame, column: Assignment, *, alone: bool) -> pl.DataFrame:
     if column.kind != "split":
-        counts = counts.drop_nulls("part")
-    table = counts.group_by("part").agg(total=pl.sum("rows"))
-    if "label" in counts.columns:
-        if isinstance(counts["label"].dtype, pl.List | pl.Array):
-            counts = counts.explode("label").group_by("part", "label").agg(pl.sum("rows"))
-        table = table.join(counts.select("label").unique(), how="cross")
-        table = table.join(counts, ["part", "label"], how="left", nulls_equal=True)
-        table = table.with_columns(pl.col("rows").fill_null(0))
-    else:
-        table = table.with_columns(rows="total", total=pl.sum("total"))
-    keys = [name for name in ("part", "label") if name in table.columns]
+        table = table.drop_nulls("part")
+    labels = ["label"] if "label" in table.columns else []
     prefix = "" if alone and column.kind == "split" else f"{column.name}="
-    return table.sort(keys, nulls_last=True).select(
+    return table.select(
         (prefix + pl.col("part").cast(pl.String)).alias("part"),
-        *keys[1:],
+        *labels,
         "rows",
-        share=pl.col("rows") / pl.col("total"),
+        share=pl.col("rows") / (pl.col("total") if labels else pl.sum("total")),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from polars_eval.engine.facts import Facts
 from polars_eval.engine.hashing import Hashes
 from polars_eval.engine.rows import BLOCK_ROWS, Batch, Rows
 from polars_eval.errors import EvalError
-from polars_eval.names import pick
+from polars_eval.names import pick, series
 from polars_eval.splitting import draws
 from polars_eval.splitting.identity import Identity, indistinguishable, steadied
 from polars_eval.splitting.request import Request
@@ -85,7 +85,7 @@ class Survey:
         self._rows = rows
         self._facts = facts
         self._identity = identity
-        self.stratifier = Strata(asked, self._read_strata, smallest)
+        self.stratifier = Strata(asked, partial(_read_strata, rows, asked, facts), smallest)
         readings = Blocks(self._read(), rows.budget(hashes=bool(identity.columns or asked.group)))
         totals = list(readings.summaries(lambda read: (read.block.size, read.nulls)))
         self.sizes = [size for size, _ in totals]
@@ -119,12 +119,6 @@ class Survey:
     def per_block(self, values: Integers) -> list[Integers]:
         """One value per row, cut into the blocks."""
         return np.split(values, np.cumsum(self.sizes)[:-1])
-
-    def _read_strata(self) -> Iterator[pl.DataFrame]:
-        names = [*self.asked.strata, *(["split"] if self.asked.within else [])]
-        for frame in self._rows.frames(list(dict.fromkeys(names))):
-            inside = inside_mask(frame, self.asked)
-            yield steadied(frame if inside is None else frame.filter(inside), self._facts)
 
     def _read(self) -> Iterator[_Reading]:
         names = list(dict.fromkeys([*self._identity.columns, *self.asked.deciding]))
@@ -197,6 +191,13 @@ class Survey:
         return twins.positions[later], hashing.combine(twins.hashes[later], copy[later])
 
 
+def _read_strata(rows: Rows, asked: Request, facts: Facts) -> Iterator[pl.DataFrame]:
+    names = [*asked.strata, *(["split"] if asked.within else [])]
+    for frame in rows.frames(list(dict.fromkeys(names))):
+        inside = inside_mask(frame, asked)
+        yield steadied(frame if inside is None else frame.filter(inside), facts)
+
+
 def inside_mask(frame: pl.DataFrame, asked: Request) -> pl.Series | None:
     """Which rows are in the parts named by `within`; None if all rows count."""
     if not asked.within:
@@ -209,7 +210,7 @@ def inside_mask(frame: pl.DataFrame, asked: Request) -> pl.Series | None:
 
 def count_nulls(frame: pl.DataFrame, asked: Request) -> tuple[int, ...]:
     """The missing values in each column of the key and then of the group."""
-    columns = (frame[name] for name in asked.key + asked.group)
+    columns = (series(frame, name) for name in asked.key + asked.group)
     return tuple((c.fill_nan(None) if c.dtype.is_float() else c).null_count() for c in columns)
 
 

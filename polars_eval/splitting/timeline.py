@@ -17,7 +17,8 @@ from polars_eval.arguments import Frame
 from polars_eval.engine.codes import starts_of_runs
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.rows import BLOCK_ROWS, Rows
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
+from polars_eval.names import series
 from polars_eval.splitting.attach import Added, as_column, attach
 from polars_eval.splitting.identity import Identity
 from polars_eval.splitting.request import Request
@@ -49,7 +50,7 @@ def length(argument: str, given: Span, asked: Request) -> Length | None:
     if given is None:
         return None
     if asked.time is None:
-        raise EvalError(f"`{argument}` is a length of time, so it needs `time=` too.")
+        raise UsageError(f"`{argument}` is a length of time, so it needs `time=` too.")
     dtype = asked.dtypes[asked.time]
     amount: str | float | None = None
     if dtype.is_numeric():
@@ -64,7 +65,7 @@ def length(argument: str, given: Span, asked: Request) -> Length | None:
             amount = given
     is_zero = not re.search("[1-9]", amount) if isinstance(amount, str) else amount == 0
     if amount is None or (is_zero and argument != "gap"):
-        raise EvalError(
+        raise UsageError(
             f"{asked.time!r} has dtype {dtype_name(dtype)}, so `{argument}` must be positive and "
             f"{rule}, but it is {given!r}."
         )
@@ -74,14 +75,14 @@ def length(argument: str, given: Span, asked: Request) -> Length | None:
 class Timeline:
     """The distinct times of the rows, in order."""
 
-    def __init__(self, column: pl.Series) -> None:
+    def __init__(self, name: str, column: pl.Series) -> None:
         missing = (column.fill_nan(None) if column.dtype.is_float() else column).null_count()
         if missing:
             raise EvalError(
-                f"`time` must not be null, but {column.name!r} is null or NaN in "
+                f"`time` must not be null, but {name!r} is null or NaN in "
                 f"{plural(missing, 'row')}. Drop them, or fill in a time."
             )
-        self.name = column.name
+        self.name = name
         self._dtype = column.dtype
         self.of_rows: NDArray[Any] = column.to_physical().to_numpy()
         ordered = np.sort(self.of_rows)
@@ -119,8 +120,14 @@ class Timeline:
             dtype, scale = pl.Datetime("us"), 86_400 * _PER_SECOND["us"]
         elif isinstance(dtype, pl.Duration):
             dtype = pl.Datetime(dtype.time_unit)
-        moment = pl.Series([time * scale], dtype=pl.Int64).cast(dtype).dt.offset_by(f"-{duration}")
-        return moment.to_physical().item(), scale
+        moment = pl.Series([time * scale], dtype=pl.Int64).cast(dtype)
+        try:
+            return moment.dt.offset_by(f"-{duration}").to_physical().item(), scale
+        except pl.exceptions.PolarsError:
+            raise EvalError(
+                f"Going back {duration!r} from a time in {self.name!r} leaves the calendar. "
+                "Use a shorter `gap`, `window` or `horizon`."
+            ) from None
 
     def show(self, index: int) -> str:
         """A timestamp, for a message."""
@@ -136,9 +143,9 @@ def attach_ranges(
         assert asked.time is not None
         if asked.key:
             Survey(rows, asked, facts, identity, int)  # Checks the key.
-        column = rows.collect([asked.time]).to_series()
+        column = series(rows.collect([asked.time]), asked.time)
         refuse_empty(len(column), asked)
-        line = Timeline(column)
+        line = Timeline(asked.time, column)
         columns = dict(zip(asked.names, find(line), strict=True))
 
         def assign(name: str, times: NDArray[Any]) -> pl.Series:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import IO, Protocol, TypeAlias
 
 from polars_eval.errors import EvalError
 
 Location: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = dict[str, str] | None
 
+MANIFEST = "manifest.parquet"
 STAGING = ".staging-"
 
 
@@ -28,6 +30,15 @@ class Folder(Protocol):
 
     def sizes(self) -> Mapping[str, int]:
         """The size of each entry; nothing if the folder does not exist."""
+
+    def walk(self) -> list[str]:
+        """The paths of all files below the folder."""
+
+    def has(self, name: str) -> bool:
+        """Whether there is such a file."""
+
+    def open(self, name: str) -> IO[bytes]:
+        """A file, as a stream."""
 
     def read(self, name: str) -> bytes | None:
         """A small file, or None if it does not exist."""
@@ -44,15 +55,34 @@ class Folder(Protocol):
     def flush(self, files: Sequence[str]) -> None:
         """Make files survive a power cut."""
 
-    def publish(self, staging: Folder, files: Sequence[str], name: str, content: bytes) -> None:
-        """Bring in staged files and then, in one step, replace the file `name`."""
+    def publish(self, staging: Folder, files: Sequence[str], content: bytes) -> None:
+        """Bring in staged files and then, in one step, replace the manifest."""
 
 
 def open_folder(path: Location, storage_options: StorageOptions = None) -> Folder:
     """The folder at a path or URL."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise EvalError(f"`path` must be the path or URL of a folder, but it is {path!r}.")
-    return LocalFolder(Path(path).expanduser().absolute())
+    text = os.fspath(path)
+    if is_url(text):
+        from polars_eval.storage.bucket import BucketFolder
+
+        return BucketFolder(text, storage_options)
+    return LocalFolder(Path(text.removeprefix("file://")).expanduser().absolute())
+
+
+def is_url(path: str) -> bool:
+    """Whether a path is not on a disk."""
+    return re.match(r"(?!file://)\w\w+://", path) is not None
+
+
+def without_secrets(text: str, storage_options: StorageOptions) -> str:
+    """A URL or a message, without any password, signature or secret option that is in it."""
+    for key, value in (storage_options or {}).items():
+        if re.search("key|secret|token|password|sas", key, re.IGNORECASE) and len(str(value)) > 3:
+            text = text.replace(str(value), "***")
+    text = re.sub(r"://[^/@\s:]*:[^/@\s]*@", "://***@", text)
+    return re.sub(r"(?i)([?&][\w-]*(?:sig|token|credential)[\w-]*=)[^&\s]+", r"\1***", text)
 
 
 class LocalFolder:
@@ -75,6 +105,15 @@ class LocalFolder:
             with contextlib.suppress(FileNotFoundError):
                 sizes[entry.name] = entry.stat().st_size
         return sizes
+
+    def walk(self) -> list[str]:
+        return [p.relative_to(self.path).as_posix() for p in self.path.rglob("*") if p.is_file()]
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def open(self, name: str) -> IO[bytes]:
+        return (self.path / name).open("rb")
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -114,10 +153,10 @@ class LocalFolder:
         for file in files:
             _flush(self.path / file)
 
-    def publish(self, staging: Folder, files: Sequence[str], name: str, content: bytes) -> None:
-        Path(staging.url(name)).write_bytes(content)
-        staging.flush([name])
-        for batch in (files, [name]):
+    def publish(self, staging: Folder, files: Sequence[str], content: bytes) -> None:
+        Path(staging.url(MANIFEST)).write_bytes(content)
+        staging.flush([MANIFEST])
+        for batch in (files, [MANIFEST]):
             for file in batch:
                 Path(staging.url(file)).replace(self.path / file)
             _flush(self.path)

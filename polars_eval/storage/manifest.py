@@ -16,13 +16,12 @@ import polars as pl
 from polars_eval.arguments import Dtypes
 from polars_eval.errors import EvalError
 from polars_eval.schemas.roles import matching, role_of
-from polars_eval.storage.folder import Folder
+from polars_eval.storage.folder import MANIFEST, Folder
 
 if TYPE_CHECKING:
     import pandera.polars as pa
 
 FORMAT_VERSION = 1
-NAME = "manifest.parquet"
 DATA_FILE = re.compile(r"(train|validation|test|unassigned|data)-([0-9a-f]{16})-\d{5,}\.parquet")
 _FOOTER_KEY = "polars_eval"
 
@@ -48,6 +47,7 @@ class Manifest(TypedDict):
     files: list[File]
     columns: dict[str, str]
     assignment: list[str]
+    ignores_time: bool
     fingerprint: str
     schema: dict[str, Any] | None
     roles: dict[str, list[str]]
@@ -65,14 +65,14 @@ def encode(manifest: Manifest, dtypes: Dtypes) -> bytes:
 
 def load(folder: Folder) -> Manifest | None:
     """A folder's manifest, or None if it has no such file."""
-    content = folder.read(NAME)
+    content = folder.read(MANIFEST)
     if content is None:
         return None
     try:
         manifest: Manifest = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_FOOTER_KEY])
     except (pl.exceptions.PolarsError, OSError, KeyError, ValueError):
         raise EvalError(
-            f"{folder.url(NAME)!r} is damaged, or was not written by polars_eval. Restore it, or "
+            f"{folder.url(MANIFEST)!r} is damaged, or was not written by polars_eval. Restore it, or "
             "write the dataset to a new folder."
         ) from None
     if manifest["format_version"] > FORMAT_VERSION:
@@ -83,7 +83,7 @@ def load(folder: Folder) -> Manifest | None:
     for file in manifest["files"]:
         if not DATA_FILE.fullmatch(file["name"]):
             raise EvalError(
-                f"{folder.url(NAME)!r} lists {file['name']!r}, which is not the name of one of "
+                f"{folder.url(MANIFEST)!r} lists {file['name']!r}, which is not the name of one of "
                 "our data files. Restore the manifest, or write the dataset to a new folder."
             )
     return manifest

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import polars as pl
 
 from polars_eval.errors import EvalError
 from polars_eval.storage import manifest as manifests
-from polars_eval.storage.folder import Folder, Location, StorageOptions, open_folder
+from polars_eval.storage.folder import MANIFEST, Folder, Location, StorageOptions, open_folder
 from polars_eval.storage.manifest import Manifest
+
+if TYPE_CHECKING:
+    from polars_eval.schemas.roles import Schema
 
 
 def manifest(path: Location, *, storage_options: StorageOptions = None) -> Manifest:
@@ -26,13 +31,33 @@ def read(path: Location, *, storage_options: StorageOptions = None) -> pl.LazyFr
         EvalError: If `path` holds no dataset, or one of its files is missing or has another size.
     """
     folder = open_folder(path, storage_options)
+    return scan_files(folder, listed_files(folder))
+
+
+def listed_files(folder: Folder) -> list[str]:
+    """The files of the dataset in a folder, having checked that they are whole."""
     found = _require(folder)
     while fault := _fault(folder, found):
         latest = _require(folder)
         if latest["write_id"] == found["write_id"]:
             raise EvalError(f"The dataset is damaged: {fault}. Restore it, or write it again.")
         found = latest  # It was replaced while we looked.
-    return scan_files(folder, [file["name"] for file in found["files"]] or [manifests.NAME])
+    return [file["name"] for file in found["files"]] or [MANIFEST]
+
+
+def recorded_schema(path: Location, storage_options: StorageOptions = None) -> Schema | None:
+    """A schema with just the roles that a dataset was written with; None if `path` is no dataset."""
+    import pandera.polars as pa
+
+    found = manifests.load(open_folder(path, storage_options))
+    if found is None:
+        return None
+    roles = found["roles"]
+    if found["ignores_time"]:
+        roles.pop("timestamp", None)
+    return pa.DataFrameSchema(
+        {name: pa.Column(metadata={"role": role}) for role in roles for name in roles[role]}
+    )
 
 
 def scan_files(folder: Folder, names: list[str]) -> pl.LazyFrame:
@@ -46,7 +71,7 @@ def _require(folder: Folder) -> Manifest:
     found = manifests.load(folder)
     if found is None:
         raise EvalError(
-            f"There is no dataset at {str(folder)!r}: it has no {manifests.NAME}. Check the path; "
+            f"There is no dataset at {str(folder)!r}: it has no {MANIFEST}. Check the path; "
             "for files that `write` did not make, use `pe.scan`."
         )
     return found

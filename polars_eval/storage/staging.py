@@ -15,7 +15,7 @@ from polars_eval.engine.plan import inspect
 from polars_eval.engine.rows import run, source
 from polars_eval.engine.steps import hold
 from polars_eval.errors import EvalError
-from polars_eval.names import col, pick, unused
+from polars_eval.names import col, pick, series, unused
 from polars_eval.storage.folder import Folder
 from polars_eval.wording import listing
 
@@ -85,7 +85,7 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
 def _rows_per_part(piece: pl.DataFrame, split: str | None) -> dict[str, int]:
     if split is None:
         return {"data": piece.height}
-    column = piece[split]
+    column = series(piece, split)
     names = column.dtype.categories if isinstance(column.dtype, pl.Enum) else assignments.PARTS
     counts = {name: int((column == name).sum()) for name in assignments.PARTS if name in names}
     counts["unassigned"] = column.null_count()

@@ -14,7 +14,7 @@ import polars as pl
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
 from polars_eval.engine.plan import inspect
-from polars_eval.errors import EvalError, ValidationError
+from polars_eval.errors import EvalError, UsageError, ValidationError
 from polars_eval.names import col, cols
 from polars_eval.schemas import leaks
 from polars_eval.schemas.roles import Roles, as_schema, roles_of
@@ -85,15 +85,17 @@ class Writer:
         metadata: Mapping[str, Any] | None,
         *,
         ignores_time: bool,
+        checked: bool = False,
     ) -> None:
+        """`checked` says that the rows have just been validated against the schema."""
         dtypes = arguments.dtypes_of(frame)
         self._metadata = manifests.checked_metadata(metadata)
         self._ignores_time = ignores_time
         self.assignments = assignments.find(dtypes, assignment)
         self._exempt = assignments.every_name(dtypes, self.assignments)
         self._schema = None if schema is None else as_schema(schema)
-        self._checked = False
-        if self._schema is not None:
+        self._checked = checked
+        if self._schema is not None and not checked:
             checker = Checker(frame, self._schema, self._exempt)
             if checker.alters_frame:
                 frame, self._checked = checker.validated(), True
@@ -128,7 +130,7 @@ class Writer:
                 outdated = [name for name in _leftovers(folder, None) if write_id not in name]
                 files = [file["name"] for file in manifest["files"]]
                 content = manifests.encode(manifest, self.dtypes)
-                folder.publish(staging, files, manifests.NAME, content)
+                folder.publish(staging, files, content)
             except BaseException:
                 with contextlib.suppress(OSError, EvalError):
                     unlisted = _leftovers(folder, manifests.load(folder))
@@ -171,6 +173,7 @@ class Writer:
             files=files,
             columns={name: str(dtype) for name, dtype in self.dtypes.items()},
             assignment=assigned,
+            ignores_time=self._ignores_time,
             fingerprint=f"{staged.digest % 2**64:016x}",
             schema=None if self._schema is None else manifests.describe(self._schema, self.dtypes),
             roles={role: list(names) for role, names in self.roles._asdict().items() if names},
@@ -189,15 +192,11 @@ class Writer:
                 Checker(staged, self._schema, self._exempt).check()
         except ValidationError as error:
             invalid = error
-        roles = self.roles
-        found = leaks.leaks(
-            staged,
-            self.assignments,
-            key=roles.sample_id if invalid else (),  # Valid ids are unique, so cannot span parts.
-            group=roles.group,
-            time=roles.timestamp[0] if roles.timestamp and not self._ignores_time else None,
-            either=True,
+        roles = self.roles._replace(
+            sample_id=self.roles.sample_id if invalid else (),  # Unique ids cannot span parts.
+            timestamp=() if self._ignores_time else self.roles.timestamp,
         )
+        found = leaks.leaks(staged, self.assignments, roles, either=True)
         if found:
             raise leaks.leakage_error(found) from invalid
         if invalid:
@@ -230,12 +229,12 @@ def check_destination(folder: Folder, *, overwrite: bool) -> Manifest | None:
     """Raise unless a dataset may be written here. Returns the manifest of the one it replaces."""
     earlier = manifests.load(folder)
     if earlier is not None and not overwrite:
-        raise EvalError(
+        raise UsageError(
             f"There is already a dataset at {str(folder)!r}. Pass `overwrite=True` to replace it, "
             "or choose another path."
         )
     if earlier is None and (foreign := sorted(n for n in folder.sizes() if not _is_ours(n))):
-        raise EvalError(
+        raise UsageError(
             f"{str(folder)!r} holds {listing(foreign, most=3)}, which polars_eval did not write, "
             "so it is not replaced, even with `overwrite=True`. Choose a new or empty folder."
         )

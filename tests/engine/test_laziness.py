@@ -51,11 +51,13 @@ def test_a_changed_parquet_file_is_an_error_and_never_stale(tmp_path):
         chain.collect()
 
 
-def test_a_source_that_changes_between_passes_is_an_error():
-    bars = iter(range(10, 100, 10))
-    moving = pl.col("id").map_batches(lambda ids: ids > next(bars), pl.Boolean)
+def test_a_file_that_grows_between_passes_is_an_error(tmp_path, monkeypatch):
+    labelled().write_csv(tmp_path / "data.csv")
+    monkeypatch.setattr(
+        survey, "refuse_empty", lambda *_: labelled(200).write_csv(tmp_path / "data.csv")
+    )
     with pytest.raises(pe.EvalError, match="read again, another number"):
-        labelled().lazy().filter(moving).eval.stratified("y").collect()
+        pl.scan_csv(tmp_path / "data.csv").eval.stratified("y").collect()
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "ipc", "csv", "ndjson"])

@@ -59,6 +59,11 @@ ACCEPTED = {
     "window sum": JOINED.with_columns(share=c("x") / c("x").sum().over("y")),
     "seeded shuffle": BASE.with_columns(c("x").shuffle(1)),
     "user's function": JOINED.with_columns(z=c("y").map_batches(lambda y: y + 1, pl.Int64)),
+    "reverse": JOINED.reverse(),
+    "rolling mean by time": JOINED.with_columns(z=c("x").rolling_mean_by("y", "2i")),
+    "lists exploded after a sort": JOINED.group_by("y").agg("id").sort("y").explode("id"),
+    "all columns sorted with ties": BASE.with_columns(pl.all().sort_by("y")),
+    "sum of a list": JOINED.group_by("id", "y").agg("x").with_columns(c("x").list.sum()),
     "opaque step": BASE.map_batches(lambda frame: frame.sample(fraction=1, shuffle=True)),
     "union": pl.union([BASE.head(100), BASE.tail(100)]),
     "validated": JOINED.eval.validate(Labelled),
@@ -82,6 +87,13 @@ REFUSED = {
     "cum_sum after a join": (JOINED.with_columns(z=c("y").cum_sum()), "'z' can differ"),
     "unseeded shuffle": (BASE.with_columns(c("x").shuffle()), "unseeded"),
     "unseeded sample": (BASE.filter(pl.int_range(pl.len()).shuffle() < 99), "`filter`"),
+    "unseeded sample of a list": (
+        BASE.group_by("y", maintain_order=True)
+        .agg("id")
+        .with_columns(c("id").list.sample(9))
+        .explode("id"),
+        "`explode`",
+    ),
     "only float sums": (GROUPED.select("x", w=c("x") * 2), "Aggregated floats"),
 }
 
@@ -121,6 +133,19 @@ def test_a_choice_that_varies_between_runs_is_caught():
     shuffled = copies.lazy().map_batches(lambda frame: frame[random.permutation(600)])
     with pytest.raises(pe.EvalError, match="run twice"):
         shuffled.unique("id").eval.stratified("y", key="id").collect()
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        BASE.with_columns(c("id").map_batches(lambda ids: ids.shuffle(), pl.Int64)),
+        BASE.map_batches(lambda frame: frame.sample(fraction=0.9)),
+    ],
+    ids=["order", "rows"],
+)
+def test_a_random_function_is_caught(plan):
+    with pytest.raises(pe.EvalError, match="run twice"):
+        plan.eval.split().collect()
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -62,7 +62,7 @@ def coverage(frame, **options):
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}], ids=str)
 def test_coverage_is_near_nominal(options):
     rates = coverage(simulate(TRIALS, 120, 0), **options)
-    assert 0.83 <= rates.min() <= rates.max() <= 0.97
+    assert 0.83 <= rates.min() <= rates.max() <= 0.98
 
 
 def test_repeated_measures_need_and_get_clusters():

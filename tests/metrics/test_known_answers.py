@@ -134,8 +134,9 @@ def test_per_class_agrees_with_scikit_learn(run):
         expected = sk.precision_recall_fscore_support(
             frame["t"], frame["p"], beta=2, zero_division=0, **options
         )
-        assert found["precision", "recall", "fbeta", "support"].to_numpy().T == pytest.approx(
-            np.array(expected)
+        assert (
+            pytest.approx(np.array(expected))
+            == found["precision", "recall", "fbeta", "support"].to_numpy().T
         )
         cells = sk.multilabel_confusion_matrix(frame["t"], frame["p"], **options).reshape(-1, 4)
         assert found["tn", "fp", "fn", "tp"].to_numpy() == pytest.approx(cells)
@@ -161,14 +162,16 @@ def test_curves_agree_with_scikit_learn(run, seed, weight):
     for (g,), rows in frame.group_by("g"):
         given = {"sample_weight": rows[weight] if weight else None}
         expected = sk.roc_curve(rows["t"], rows["s"], drop_intermediate=False, **given)
-        assert roc.filter(g=g)["fpr", "tpr", "threshold"].to_numpy().T == pytest.approx(
-            np.array(expected)
+        assert (
+            pytest.approx(np.array(expected))
+            == roc.filter(g=g)["fpr", "tpr", "threshold"].to_numpy().T
         )
         precision, recall, threshold = sk.precision_recall_curve(rows["t"], rows["s"], **given)
         found = pr.filter(g=g).reverse()
         assert found["threshold"].to_list() == threshold.tolist()
-        assert found["precision", "recall"].to_numpy().T == pytest.approx(
-            np.array([precision[:-1], recall[:-1]])
+        assert (
+            pytest.approx(np.array([precision[:-1], recall[:-1]]))
+            == found["precision", "recall"].to_numpy().T
         )
 
 
@@ -186,6 +189,6 @@ def test_calibration_agrees_with_scikit_learn(run, tmp_path):
     )
     found = run(frame, "calibration_curve", "t", "s", positive="yes", by="g")
     expected = calibration_curve(frame["t"], frame["s"], pos_label="yes", n_bins=10)
-    assert found["observed", "mean_score"].to_numpy().T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == found["observed", "mean_score"].to_numpy().T
     found.eval.write(tmp_path, schema=pe.schemas.CalibrationCurve)
     assert pe.read(tmp_path).collect()["count"].sum() == 500

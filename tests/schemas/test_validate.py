@@ -3,6 +3,7 @@ import datetime as dt
 import pandera.polars as pa
 import polars as pl
 import pytest
+from pandera.api.parsers import Parser
 
 import polars_eval as pe
 from tests.helpers import Labelled, is_partition, labelled
@@ -142,10 +143,10 @@ def test_panderas_other_options(run):
         "a": pa.Column(int, pa.Check.lt(2, raise_warning=True), default=5),
         "b": pa.Column(str, default="new"),
         "c": pa.Column(int, pa.Check.ge(0), drop_invalid_rows=True),
-        "d": pa.Column(int, parsers=pa.Parser(lambda column: column * 2)),
+        "d": pa.Column(int, parsers=Parser(lambda column: column * 2)),
     }
     schema = pa.DataFrameSchema(columns, add_missing_columns=True, strict="filter")
-    frame = pl.DataFrame({"z": 0, "a": [1, None, 1], "c": [0, 1, -1], "d": 4})
+    frame = pl.DataFrame({"z": 0, "a": [1, None, 1], "c": [0, 1, -1], "d": [4] * 3})
     with pytest.warns(pe.EvalWarning, match=r"less_than\(2\) fails in 1 row"):
         assert run(frame, "validate", schema).rows() == [(1, "new", 0, 8), (5, "new", 1, 8)]
 
