@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.harness import HEADER, Bench
 
-SUITES = ["splitting", "pipeline", "measures"]
+SUITES = ["splitting", "measures", "validation", "pipeline"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")

@@ -52,3 +52,21 @@ def contract(*, text=False, unique=True):
     }
     types = {"id": int, "label": str if text else int, **dict.fromkeys(FEATURES, float)}
     return type("Table", (pe.Dataset,), {"__annotations__": types, **fields})
+
+
+@functools.lru_cache(maxsize=1)
+def scores(rows):
+    """Binary truths with scores, and numeric targets with guesses."""
+    random = np.random.default_rng(0)
+    truth, target = random.random(rows) < 0.4, random.normal(50, 10, rows)
+    score = 1 / (1 + np.exp(0.6 - 1.2 * truth - random.normal(size=rows)))
+    return pl.DataFrame(
+        {
+            "id": random.permutation(rows),
+            "truth": truth,
+            "score": score,
+            "tied": score.round(2),
+            "target": target,
+            "guess": target + random.normal(size=rows),
+        }
+    )

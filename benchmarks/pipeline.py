@@ -1,32 +1,15 @@
-"""Validation, and whole jobs from Parquet to Parquet."""
+"""Whole jobs, from files to a dataset."""
+
+import subprocess
+import sys
 
 import polars as pl
 
 import polars_eval as pe
 from benchmarks import data
-from benchmarks.harness import in_new_process, remove, scratch, seconds
+from benchmarks.harness import best_time, in_new_process, remove, scratch, seconds
 
 ROWS = 10_000_000
-
-
-def validation(bench, text):
-    labels = "string" if text else "integer"
-    for unique in (False, True):
-        title = f"validate a Parquet scan, {labels} labels{', unique id' if unique else ''}"
-        if not bench.wants(title):
-            continue
-        path, schema = data.parquet(ROWS, text=text), data.contract(text=text, unique=unique)
-        bench.race(
-            title,
-            lambda path=path, schema=schema: pl.scan_parquet(path).eval.validate(schema).collect(),
-            {
-                "Pandera": (
-                    lambda path=path, schema=schema: schema.validate(pl.read_parquet(path)),
-                    2,
-                )
-            },
-            lambda result: result.height == ROWS,
-        )
 
 
 def chain(bench, text):
@@ -82,9 +65,51 @@ def large(bench):
     bench.memory(title, max(peak for _, peak in runs["ours"]), 600)
 
 
+PANDAS_SCRIPT = """
+    frame = pd.read_csv(source)
+    columns = {f"x{n}": pa.Column(float, [pa.Check.ge(0), pa.Check.le(1)]) for n in range(8)}
+    columns["id"] = pa.Column(int, unique=True)
+    columns["label"] = pa.Column(str, pa.Check.isin([f"class_{n}" for n in range(10)]))
+    frame = pa.DataFrameSchema(columns).validate(frame)
+    train, test = train_test_split(frame, test_size=0.2, stratify=frame["label"], random_state=0)
+    train.to_parquet(target + ".train"), test.to_parquet(target + ".test")
+"""
+
+
+def from_csv(bench):
+    title = "prepare a 1 GB CSV"
+    if not bench.wants(title):
+        return
+    source, target = scratch("large.csv"), scratch("from-csv")
+    data.table(6_000_000, text=True).write_csv(source)
+    paths = f"source, target = {str(source)!r}, {str(target)!r}; "
+    ours, peak = min(
+        in_new_process(
+            "pe.prepare(source, target, schema=schema, overwrite=True)",
+            paths + "from benchmarks.data import contract; schema = contract(text=True)",
+        )
+        for _ in range(2)
+    )
+    assert pe.manifest(target)["parts"]["test"] == 1_200_000
+    imports = "import pandas as pd, pandera.pandas as pa; from sklearn.model_selection import *"
+    theirs, _ = min(in_new_process(PANDAS_SCRIPT, paths + imports) for _ in range(2))
+    bench.row(
+        title, seconds(ours), "pandas, Pandera, scikit-learn", seconds(theirs), theirs / ours, 5
+    )
+    bench.memory(title, peak, 1500)
+
+
+def command(bench):
+    if bench.wants("polars-eval --help"):
+        line = [sys.executable, "-m", "polars_eval", "--help"]
+        ours = best_time(lambda: subprocess.run(line, capture_output=True, check=True))
+        bench.row("polars-eval --help", seconds(ours), "the limit", "1 s", 1 / ours, 1)
+
+
 def run(bench):
     for text in (False, True):
-        validation(bench, text)
         chain(bench, text)
     chain_length(bench)
     large(bench)
+    from_csv(bench)
+    command(bench)

@@ -8,14 +8,16 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from polars_eval import namespace, schemas
-from polars_eval.errors import EvalError, EvalWarning, LeakageError, ValidationError
+from polars_eval import compare, namespace, plot, schemas
+from polars_eval.errors import EvalError, EvalWarning, LeakageError, UsageError, ValidationError
 from polars_eval.metrics.classification import classification
 from polars_eval.metrics.confusion import confusion, matrix
 from polars_eval.metrics.curves import calibration_curve, pr_curve, roc_curve
 from polars_eval.metrics.per_class import per_class
 from polars_eval.metrics.regression import regression
 from polars_eval.pipeline import prepare
+from polars_eval.predictions import cross_predict
+from polars_eval.reporting.report import report
 from polars_eval.schemas.audit import audit
 from polars_eval.schemas.inference import infer_schema
 from polars_eval.schemas.roles import feature, group, label, sample_id, timestamp, weight
@@ -41,12 +43,15 @@ __all__ = [
     "EvalError",
     "EvalWarning",
     "LeakageError",
+    "UsageError",
     "ValidationError",
     "audit",
     "bootstrap",
     "calibration_curve",
     "classification",
+    "compare",
     "confusion",
+    "cross_predict",
     "feature",
     "group",
     "infer_schema",
@@ -57,11 +62,13 @@ __all__ = [
     "matrix",
     "parts",
     "per_class",
+    "plot",
     "pr_curve",
     "prepare",
     "quarantine",
     "read",
     "regression",
+    "report",
     "resamples",
     "roc_curve",
     "rolling",
@@ -81,7 +88,7 @@ __all__ = [
 namespace.register(
     [
         *(split, stratified, kfold, leave_one_out, bootstrap, rolling),
-        *(parts, resamples, to_sklearn, summary, audit),
+        *(parts, resamples, to_sklearn, summary, audit, cross_predict),
         *(confusion, classification, per_class, regression),
         *(pr_curve, roc_curve, calibration_curve),
         *(validate, quarantine, write),

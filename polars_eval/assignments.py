@@ -119,7 +119,7 @@ def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) 
     keys = {"part": side(column)}
     if labels:
         keys["label"] = col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))
-    counts = frame.group_by(**keys).agg(rows=pl.len().cast(pl.Int64)).collect()
+    counts = frame.select(**keys).group_by(list(keys)).agg(rows=pl.len().cast(pl.Int64)).collect()
     table = counts.group_by("part").agg(total=pl.sum("rows"))
     if labels:
         if isinstance(counts["label"].dtype, pl.List | pl.Array):

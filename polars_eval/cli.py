@@ -277,6 +277,40 @@ def _classes(
 
 
 @app.command()
+def report(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(help="A dataset, or a file of predictions.")],
+    page: Annotated[str, typer.Argument(help="The HTML file to write.")],
+    truth: Truth = None,
+    predicted: Predicted = None,
+    score: Score = None,
+    positive: Positive = None,
+    regression: Annotated[
+        bool | None,
+        _option("By default, if a value has a fraction.", "--regression/--no-regression"),
+    ] = None,
+    by: By = None,
+    weight: Weight = None,
+    title: Annotated[str | None, _option("The heading of the page.")] = None,
+    separator: Separator = None,
+    encoding: Encoding = "utf-8",
+    header: Header = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    sheet: Sheet = None,
+) -> None:
+    """Write an HTML report on a dataset or on predictions."""
+    options = _given(context, "truth", "predicted", "regression", "by", "weight", "title")
+    with terminal.working("Reporting"):
+        frame = None if recorded_schema(source) else _scan(context, [source])
+        options |= _classes(
+            pe.read(source) if frame is None else frame, truth or "truth", score, positive
+        )
+        written = pe.report(source if frame is None else frame, page, **options)
+    typer.echo(f"Wrote {written}")
+
+
+@app.command()
 def info(dataset: Dataset, as_json: Json = False) -> None:
     """Show what a dataset holds, having checked that it is whole."""
     pe.read(dataset)

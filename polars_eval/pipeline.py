@@ -223,7 +223,7 @@ class Scheme:
 
 
 def _check_limit(limit: object) -> None:
-    whole = isinstance(limit, numbers.Integral) and not isinstance(limit, bool) and limit >= 0
+    whole = isinstance(limit, numbers.Integral) and not isinstance(limit, bool) and int(limit) >= 0
     if not (limit is None or whole or (isinstance(limit, float) and 0 <= limit <= 1)):
         raise UsageError(
             "`max_rejected` must be a number of rows, such as 100, or a share from 0 to 1, such "

@@ -50,7 +50,7 @@ def _as_flags(message: str) -> str:
 
 @contextlib.contextmanager
 def working(stage: str = "Starting") -> Iterator[Callable[[str], None]]:
-    """Show the stage and the time taken, if errors go to a terminal. Gives a way to set the stage."""
+    """Show the stage and the time taken, on a terminal. Gives a way to set the stage."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     with Progress(
@@ -65,7 +65,7 @@ def showing_warnings() -> Iterator[None]:
     """Print our warnings as plain lines."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", EvalWarning)
-        warnings.showwarning = lambda message, *_: print(  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: print(
             f"Warning: {_as_flags(str(message))}", file=sys.stderr
         )
         yield
@@ -116,9 +116,8 @@ def show_manifest(manifest: Manifest, path: str, *, as_json: bool) -> None:
     if as_json:
         return _show_json(manifest)
     size = f"{plural(manifest['rows'], 'row')} and {plural(len(manifest['columns']), 'column')}"
-    print(
-        f"{_printable(without_secrets(path, None))}: {size}, fingerprint {manifest['fingerprint']}\n"
-    )
+    where = _printable(without_secrets(path, None))
+    print(f"{where}: {size}, fingerprint {manifest['fingerprint']}\n")
     parts = {part: {"part": part, "rows": rows} for part, rows in manifest["parts"].items()}
     if len(manifest["classes"]) <= 12 * len(parts):
         for count in manifest["classes"]:

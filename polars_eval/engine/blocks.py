@@ -120,7 +120,9 @@ class Blocks(Generic[T]):
 class _View(Blocks[U]):
     def __init__(self, blocks: Blocks[T], function: Callable[[T], U]) -> None:
         self.budget = blocks.budget
-        self._read = lambda step, first: map(function, blocks.every(step, first))
+        self._read: Callable[[int, int], Iterator[U]] = lambda step, first: map(
+            function, blocks.every(step, first)
+        )
 
     def every(self, step: int, first: int) -> Iterator[U]:
         return self._read(step, first)

@@ -98,7 +98,7 @@ def _hash_values(column: pl.Series) -> Hashes:
     if dtype.is_float():
         floats = column.cast(pl.Float64).to_numpy() + 0.0  # Turns -0.0 into 0.0.
         floats[np.isnan(floats)] = np.nan
-        return floats.view(np.uint64)
+        return np.asarray(floats.view(np.uint64))
     if isinstance(dtype, pl.Struct):
         return hash_rows(column.struct.unnest())
     if isinstance(dtype, pl.List | pl.Array):

@@ -79,7 +79,7 @@ class Step:
                 batch = batch.head(n_rows)
                 n_rows -= batch.height
             if batch.columns != names:
-                batch = pick(batch, names) if names else batch.drop(pl.all())
+                batch = pick(batch, names) if names else batch.drop(pl.selectors.all())
             yield batch if predicate is None else batch.filter(predicate)
             batch = None if n_rows == 0 else next(batches, None)
 

@@ -88,8 +88,8 @@ def full_table(inputs: Inputs, cells: Cells, normalize: str | None) -> pl.DataFr
             f"{MOST_CLASSES:,} classes, or {MOST_CLASSES**2:,} cells. Use `per_class` or "
             "`classification`, which need no matrix. If these are scores, pass them as `score=`."
         )
-    matrix = np.zeros((groups, size, size), cells.count.dtype)
-    matrix[cells.group, cells.truth, cells.predicted] = cells.count
+    matrix = np.zeros((groups, size, size), cells.total.dtype)
+    matrix[cells.group, cells.truth, cells.predicted] = cells.total
     every = np.arange(size, dtype=np.uint32)
     columns = [
         cells.classes.gather(np.tile(np.repeat(every, size), groups)).alias("truth"),

@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     group: Integers
     truth: Integers
     predicted: Integers
-    count: Numbers
+    total: Numbers
     """Rows, or their total weight."""
     squares: Numbers
     """The total of the squared weights."""

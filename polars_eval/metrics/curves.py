@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -76,7 +76,7 @@ def _curve(
     frame: Frame,
     name: str,
     asked: Scored,
-    axes: dict[str, Callable[[Steps], Numbers]],
+    axes: Mapping[str, Callable[[Steps], Numbers]],
     *,
     from_origin: bool = False,
 ) -> Frame:
@@ -186,6 +186,7 @@ def calibration_curve(
     """
     asked = scored(frame, truth, {"score": score}, positive, by, weight, nulls)
     inputs, edges, chance = asked.inputs, _edges(bins), pl.col("score")
+    keys = (*asked.inputs.by, "bin", "label")
     count = pl.Float64() if inputs.weighted else pl.Int64()
     dtypes = {"bin": pl.Int64(), "low": pl.Float64(), "high": pl.Float64(), "count": count}
     dtypes |= {"mean_score": pl.Float64(), "observed": pl.Float64()}
@@ -198,7 +199,7 @@ def calibration_curve(
             is_elementwise=True,
         )
         keyed = inputs.frame.with_columns(bin=place, label="truth")
-        binned = replace(inputs, frame=keyed, by=(*inputs.by, "bin", "label"))
+        binned = replace(inputs, frame=keyed, by=keys)
         outside = {"outside": (~chance.is_between(0, 1)).sum()}
         totals = stream_totals(binned, {"total": chance}, ["total"], outside)
         if rows := int(totals["outside"].sum()):

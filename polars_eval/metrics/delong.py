@@ -37,7 +37,7 @@ def variance(sample: Sample, pulls: Numbers, positive: NDArray[np.bool_]) -> Num
     def scaled(group: Numbers, values: Numbers) -> Numbers:
         count = np.bincount(group, minlength=sample.keys.height)
         squares = np.bincount(group, values**2, sample.keys.height)
-        return squares * count / np.maximum(count - 1, 1)
+        return np.asarray(squares * count / np.maximum(count - 1, 1))
 
     units = sample.units
     if sample.clustered and len(units.group_of_cluster) < sample.size:

@@ -25,7 +25,7 @@ def estimate(
 ) -> dict[str, Estimate]:
     """The value of each metric in each group."""
     layout = Layout(cells, positive)
-    tallies = layout.tally(cells.count, options)
+    tallies = layout.tally(cells.total, options)
     values = {metric.name: metric.formula(tallies) for metric in metrics}
     if confidence is None:
         return {name: Estimate(value) for name, value in values.items()}
@@ -52,10 +52,10 @@ class _Posterior:
     """
 
     def __init__(self, cells: Cells, observed: Layout, positive: int | None, seed: int) -> None:
-        ids = np.zeros(len(cells.count)) if cells.cluster is None else cells.cluster
+        ids = np.zeros(len(cells.total)) if cells.cluster is None else cells.cluster
         order = np.lexsort((ids, cells.predicted, cells.truth, cells.group))
         group, truth, predicted = cells.group[order], cells.truth[order], cells.predicted[order]
-        self._count = cells.count[order].astype(np.float64)
+        self._count = cells.total[order].astype(np.float64)
         self._squares = cells.squares[order].astype(np.float64)
         self._clusters = None
         self.units: Numbers | None = None

@@ -127,7 +127,7 @@ def read_inputs(
     if weight is not None:
         names["weight"] = numeric("weight", weight, dtypes)
         values["weight"] = col(names["weight"]).cast(pl.Float64)
-    from_resamples = _is_cross_predicted(dtypes)
+    from_resamples = is_cross_predicted(dtypes)
     if cluster is not None and ci is None:
         raise UsageError("`cluster` affects only the interval, so it needs `ci=`, such as 0.95.")
     if cluster is None and ci is not None and from_resamples:
@@ -149,12 +149,13 @@ def read_inputs(
     if from_resamples and "part" not in keys.values():
         trains = pl.col("part") == "train"
         mixed = (trains.any() & ~trains.all()).alias("mixed")
-        grouping = {key: col(name) for key, name in keys.items()}
-        guarded = lazy.group_by(**grouping).agg(mixed) if keys else lazy.select(mixed)
+        grouping = [col(name).alias(key) for key, name in keys.items()]
+        guarded = lazy.group_by(grouping).agg(mixed) if keys else lazy.select(mixed)
     return Inputs(selected, own, {**keys, **names}, tuple(keys), guarded)
 
 
-def _is_cross_predicted(dtypes: Dtypes) -> bool:
+def is_cross_predicted(dtypes: Dtypes) -> bool:
+    """Whether these are the columns of a result of `cross_predict`."""
     part = dtypes.get("part")
     has_parts = isinstance(part, pl.String) or (
         isinstance(part, pl.Enum) and "train" in part.categories

@@ -93,9 +93,9 @@ def label_type(dtypes: Dtypes, truth: str, predicted: str | None = None) -> Labe
     )
 
 
-def refuse_scores_as_labels(inputs: Inputs) -> None:
+def refuse_scores_as_labels(inputs: Inputs, names: Iterable[str] = ("truth", "predicted")) -> None:
     """Stop at the first fraction, before a million scores become a million classes."""
-    for name in ("truth", "predicted"):
+    for name in names:
         dtype = inputs.dtypes.get(name)
         if dtype is None or not (dtype.is_float() or isinstance(dtype, pl.Decimal)):
             continue
@@ -104,7 +104,7 @@ def refuse_scores_as_labels(inputs: Inputs) -> None:
         if found.height:
             remedy = (
                 "Pass probabilities as `score=` to `classification`, with `threshold=` for labels"
-                if name == "predicted"
+                if name != "truth"
                 else "The truth comes first and the `score=` after it"
             )
             raise EvalError(

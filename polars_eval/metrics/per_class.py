@@ -45,7 +45,7 @@ def per_class(
     def compute() -> pl.DataFrame:
         cells = count_cells(inputs, kind)
         layout = tallies.Layout(cells, None)
-        tally = layout.tally(cells.count, options)
+        tally = layout.tally(cells.total, options)
 
         def column(name: str) -> pl.Series:
             if name == "label":

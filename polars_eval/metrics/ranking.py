@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -74,7 +75,7 @@ def plain_areas(score: Numbers, positive: NDArray[np.bool_], areas: list[Area]) 
 
     def pieces() -> Iterator[tuple[int, int]]:
         edges = [*np.unique(np.searchsorted(highs, highs[::BLOCK_ROWS])), len(highs)]
-        return zip(edges, edges[1:], strict=False)
+        return itertools.pairwise(edges)
 
     def measure(piece: tuple[int, int]) -> list[Numbers]:
         start, end = piece

@@ -35,7 +35,7 @@ class Segments:
 
     @property
     def lasts(self) -> Integers:
-        return np.append(self.starts[1:], self.size) - 1
+        return np.asarray(np.append(self.starts[1:], self.size) - 1)
 
     def sum(self, values: Numbers) -> Numbers:
         """The total of each run."""

@@ -93,7 +93,7 @@ class Tallies:
     @cached_property
     def tn(self) -> Numbers:
         fewest = np.minimum(self.other_truths, self.other_guesses)
-        return np.clip(self.other_truths - self.fp, 0, fewest)
+        return np.asarray(np.clip(self.other_truths - self.fp, 0, fewest))
 
     def _others(self, own: Numbers) -> Numbers:
         others: Numbers = self.layout.groups.spread(self.sum(own)) - own

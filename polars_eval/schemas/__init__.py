@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         Metrics,
         PerClass,
         PrCurve,
+        Predictions,
         RocCurve,
         Summary,
     )
@@ -29,6 +30,7 @@ __all__ = [
     "Metrics",
     "PerClass",
     "PrCurve",
+    "Predictions",
     "RocCurve",
     "Summary",
 ]

@@ -56,7 +56,7 @@ def audit(
         assignment: The assignment column(s), unless they are called `split` and `fold`.
 
     Examples:
-        >>> frame = pl.DataFrame({"id": [1, 2, 2], "x": [5, 6, 7], "split": ["train"] * 2 + ["test"]})
+        >>> frame = pl.DataFrame({"id": [1, 2, 2], "x": [5, 6, 7], "fold": [0, 0, 1]})
         >>> frame.eval.audit(key="id").select("check", "severity", "rows").rows()
         [('key_overlap', 'error', 2)]
     """
@@ -75,7 +75,7 @@ def audit(
     def compute() -> pl.DataFrame:
         rows = Rows(frame, inspect(frame)).scan()
         errors = leaks.leaks(rows, columns, roles, either=group is None and time is None)
-        return leaks.table([*errors, *cautions(rows, columns, roles)])
+        return leaks.table(errors + list(cautions(rows, columns, roles)))
 
     return reduce(frame, "audit", leaks.FINDINGS, compute)
 
@@ -172,7 +172,10 @@ def _mean_shift(frame: pl.LazyFrame, column: Assignment, label: str) -> Iterator
     ]
     if shifted:
         _, part, mean, size = max(shifted)
-        detail = f"the mean of {label!r} is {mean:.4g} in {column.describe(part)}, but {usual:.4g} in all rows"
+        detail = (
+            f"the mean of {label!r} is {mean:.4g} in {column.describe(part)}, "
+            f"but {usual:.4g} in all rows"
+        )
         yield Finding("label_shift", "warning", size, detail)
 
 

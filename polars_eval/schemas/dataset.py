@@ -65,7 +65,7 @@ def _enforce_roles(schema: pa.DataFrameSchema, model: str) -> None:
     if len(ids) == 1:
         schema.columns[ids[0]].unique = True
     elif ids:
-        schema.unique = [*unique_sets(schema), ids]
+        schema.unique = [*unique_sets(schema), ids]  # type: ignore[list-item]
     for name in named["feature"] + named["weight"] + named["label"]:
         column = schema.columns[name]
         is_float = column.dtype is not None and column.dtype.type.is_float()

@@ -13,9 +13,9 @@ from polars_eval.wording import plural
 EXAMPLES = 5
 _MOST_LINES = 50
 _DTYPES = {
-    "column": pl.String,
-    "check": pl.String,
-    "rows": pl.Int64,
+    "column": pl.String(),
+    "check": pl.String(),
+    "rows": pl.Int64(),
     "examples": pl.List(pl.String),
 }
 

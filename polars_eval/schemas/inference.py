@@ -103,7 +103,7 @@ def _probe(name: str, dtype: pl.DataType, role: str) -> pl.Expr:
         options |= {"allow_inf": values.is_infinite().any()} if dtype.is_float() else {}
     elif role == "label" and (dtype.is_integer() or dtype == pl.String):
         options["isin"] = values.drop_nulls().unique().sort().head(_MOST_CLASSES + 1).implode()
-    return pl.struct(**options)
+    return pl.struct(value.alias(option) for option, value in options.items())
 
 
 def build(fields: list[Field]) -> type[Dataset]:

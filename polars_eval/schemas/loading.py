@@ -49,5 +49,6 @@ def load_schema(reference: str | None) -> Schema | None:
     if name in found or (not name and len(found) == 1):
         return found[name or next(iter(found))]
     raise UsageError(
-        f"`schema` must name one schema in {file!r}, after a colon. It has {listing(list(found)) or 'none'}."
+        f"`schema` must name one schema in {file!r}, after a colon. "
+        f"It has {listing(list(found)) or 'none'}."
     )

@@ -97,6 +97,18 @@ class CalibrationCurve(_Result):
     observed: float = _share()
 
 
+class Predictions(_Result):
+    """From `cross_predict`."""
+
+    resample: object
+    part: object
+    sample: object
+    truth: object
+    predicted: object
+    scores: float = pa.Field(alias="^score_.*$", regex=True, required=False)
+    weight: float = pa.Field(ge=0, required=False)
+
+
 class Audit(_Result):
     """From `audit`."""
 

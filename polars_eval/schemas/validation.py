@@ -188,7 +188,7 @@ class Checker(Generic[Frame]):
                 return _replay(
                     inspection.frame.filter(inspection.broken).select(*originals, listed)
                 )
-            row = unused("_position", {*dtypes, *inspection.frame.collect_schema()})
+            row = unused("_position", dtypes | inspection.frame.collect_schema())
             found = (
                 inspection.frame.with_row_index(row).filter(inspection.broken).select(row, listed)
             )
@@ -219,7 +219,7 @@ def _run_parsers(frame: Frame, schema: pa.DataFrameSchema) -> Frame:
         return frame
 
     def parse(data: pl.DataFrame) -> pl.DataFrame:
-        parsed: pl.LazyFrame = schema.get_backend(data).run_parsers(data.lazy(), schema)
+        parsed: pl.LazyFrame = schema.get_backend(data).run_parsers(data.lazy(), schema)  # type: ignore[attr-defined]
         return parsed.collect()
 
     def prepare() -> Replay:

@@ -196,7 +196,8 @@ class _Problem:
         distance -= 2 * ours @ theirs.T
         if self.single_rows:
             distance[-1, :] = distance[:, -1] = np.inf
-        to_b, to_a = [], []
+        to_b: list[int] = []
+        to_a: list[int] = []
         while True:
             gap = errors[a, columns] - errors[b, columns]
             gains = np.subtract.outer(ours @ gap, theirs @ gap)

@@ -24,7 +24,7 @@ class Draws(NamedTuple):
         salt = hashlib.blake2b(text.encode(), digest_size=8).digest()
         return scramble(ids, int.from_bytes(salt, "big"))
 
-    def uniform(self, ids: Hashes, purpose: str) -> NDArray[np.float64]:
+    def uniform(self, ids: Hashes, purpose: str) -> NDArray[np.floating]:
         """A number from 0 up to 1 for each id."""
         return (self.of(ids, purpose) >> np.uint64(11)).view(np.int64) * 2.0**-53
 

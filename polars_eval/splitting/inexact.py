@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -105,7 +106,7 @@ class _Rule:
         refuse_empty(size, asked)
         if self._shares is None and layout.count > size:
             return
-        shares = self._shares or [1 / layout.count] * layout.count
+        shares = self._shares or [Fraction(1, layout.count)] * layout.count
         bar = math.log(layout.count * len(asked.names) / _FALSE_ALARM)
         for repeat in range(len(asked.names)):
             counts = np.bincount(self._parts(ids, repeat).astype(np.int64), minlength=len(shares))

@@ -12,7 +12,7 @@ import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Frame
-from polars_eval.assignments import Assignment
+from polars_eval.assignments import Assignment, Kind
 from polars_eval.errors import EvalError
 from polars_eval.names import col, cols, unused
 from polars_eval.wording import listing
@@ -24,11 +24,11 @@ class Parts(tuple[Frame, ...]):
     _fields: tuple[str, ...]
 
     def __new__(cls, frames: dict[str, Frame]) -> Parts[Frame]:
-        parts = super().__new__(cls, frames.values())
+        parts = super().__new__(cls, frames.values())  # type: ignore[arg-type]
         parts._fields = tuple(frames)
         return parts
 
-    def __getnewargs__(self) -> tuple[dict[str, Frame]]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[dict[str, Frame]]:
         return (dict(zip(self._fields, self, strict=True)),)
 
     def _get(self, name: str) -> Frame:
@@ -69,11 +69,11 @@ def parts(frame: Frame, *, assignment: Columns | None = None) -> Parts[Frame]:
     splits = [column for column in splits if column.name == "split"] or splits
     if len(splits) != 1:
         raise EvalError(
-            f"`parts` needs one split column, but the frame has {listing([c.name for c in found])}. "
+            f"`parts` needs one split column, but there are {listing([c.name for c in found])}. "
             "Use `resamples()` for folds and repeats, or name one split with `assignment=`."
         )
     (split,) = splits
-    everything = [*found, *assignments.own(dtypes)]
+    everything = found + assignments.own(dtypes)
     frames = {}
     for part in part_names(frame, split):
         dropped = {c.name for c in everything if c.kind == "split" or part != "train"}
@@ -115,12 +115,12 @@ class Selection(NamedTuple):
     """Which rows make one resample."""
 
     name: str
+    kind: Kind
     train: pl.Expr
     """True in the training rows or, for a bootstrap, how often each is drawn."""
     test: pl.Expr
     held_out: str = "test"
     """The part that `test` selects."""
-    counted: bool = False
 
 
 class Resamples(Sequence[Resample[Frame]]):
@@ -141,7 +141,7 @@ class Resamples(Sequence[Resample[Frame]]):
     def _folds(self) -> list[pl.Series | None]:
         names = [column.name for column in self.columns if column.kind == "fold"]
         unique = (col(name).drop_nulls().unique().sort().implode() for name in names)
-        found = self._frame.lazy().select(unique).collect() if names else {}
+        found = self._frame.lazy().select(unique).collect() if names else pl.DataFrame()
         folds = [found[c.name][0] if c.kind == "fold" else None for c in self.columns]
         for column, values in zip(self.columns, folds, strict=True):
             if values is not None and len(values) < 2:
@@ -165,12 +165,12 @@ class Resamples(Sequence[Resample[Frame]]):
         value = col(column.name)
         if folds is not None:
             fold = folds[index - self._starts[place]]
-            return Selection(f"{column.name}={fold}", value != fold, value == fold)
+            return Selection(f"{column.name}={fold}", "fold", value != fold, value == fold)
         if column.kind == "draws":
-            return Selection(column.name, value, value == 0, counted=True)
+            return Selection(column.name, "draws", value, value == 0)
         _, *others = part_names(self._frame, column)
         held_out = others[-1 if self._final else 0]
-        return Selection(column.name, value == "train", value == held_out, held_out)
+        return Selection(column.name, "split", value == "train", value == held_out, held_out)
 
     @overload
     def __getitem__(self, index: int) -> Resample[Frame]: ...
@@ -181,7 +181,7 @@ class Resamples(Sequence[Resample[Frame]]):
             return [self[each] for each in range(len(self))[index]]
         frame, chosen = self._frame, self.selection(range(len(self))[index])
         dropped = self.dropped
-        if chosen.counted:
+        if chosen.kind == "draws":
             copy = unused("_copy", arguments.dtypes_of(frame))
             drawn = frame.filter(chosen.train > 0)
             train = drawn.with_columns(pl.int_ranges(chosen.train).alias(copy)).explode(copy)

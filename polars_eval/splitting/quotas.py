@@ -68,7 +68,9 @@ def _deal(folds: Folds, sizes: Counts, order: Counts, draws: Draws | None) -> Qu
                 left >= count * rows, count, np.maximum(left, 0) // np.maximum(rows, 1)
             )
             left -= count * rows
-        return labels.take(fold + np.maximum(left, 0) // np.maximum(size, 1), mode="clip")
+        return np.asarray(
+            labels.take(fold + np.maximum(left, 0) // np.maximum(size, 1), mode="clip")
+        )
 
     return Quotas(part_of, (sizes > 0) & (each == 0))
 
@@ -87,7 +89,7 @@ def round_table(sizes: Counts, totals: list[int], draws: Draws) -> Counts:
     needy = whole == 0
     if 0 < sizes[needy.any(axis=1)].sum() * _RARE_SHARE <= rows:
         _favour(up, remainder > 0, needy)
-    return whole + up
+    return np.asarray(whole + up)
 
 
 def _round_without_bias(remainder: Counts, unit: int, draws: Draws) -> NDArray[np.bool_]:

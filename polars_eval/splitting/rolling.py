@@ -58,7 +58,7 @@ def rolling(
 
     def find(line: Timeline) -> list[Ranges]:
         found = []
-        for first, end in itertools.pairwise([*_test_starts(line, k, ahead), len(line.times)]):
+        for first, end in itertools.pairwise(_test_edges(line, k, ahead)):
             train = (line.back(first, pause, reach) if reach else 0, line.back(first, pause))
             if train[1] <= train[0]:
                 causes = " with ".join(str(cause) for cause in (pause, reach) if cause)
@@ -73,10 +73,11 @@ def rolling(
     return attach_ranges(frame, asked, parts_from(None, None, None, None).dtype, find)
 
 
-def _test_starts(line: Timeline, k: int, horizon: Length | None) -> list[int]:
+def _test_edges(line: Timeline, k: int, horizon: Length | None) -> list[int]:
+    """The first timestamp of each test window, and the end of the last."""
     if horizon is None:
         size = len(line.of_rows) // (k + 1)
-        return line.cuts([len(line.of_rows) - k * size, *[size] * k])
+        return [*line.cuts([len(line.of_rows) - k * size, *[size] * k]), len(line.times)]
     last = len(line.times) - 1
     starts = [line.back(last, *[horizon] * n, inclusive=False) for n in range(k, 0, -1)]
     if starts[0] == 0 or len({*starts, last + 1}) <= k:
@@ -85,4 +86,4 @@ def _test_starts(line: Timeline, k: int, horizon: Length | None) -> list[int]:
             f"{k} test windows of {horizon} {problem}: the data runs from {line.show(0)} to "
             f"{line.show(last)}. Change `horizon`, or lower `k`."
         )
-    return starts
+    return [*starts, len(line.times)]

@@ -135,7 +135,7 @@ def parts_from(train: Size, validation: Size, test: Size, ratio: Ratio) -> Parts
     if ratio is not None:
         if any(size is not None for size in given.values()):
             raise UsageError(
-                "`ratio` stands in place of `train`, `validation` and `test`. Pass one or the other."
+                "`ratio` stands in place of `train`, `validation` and `test`. Drop one of them."
             )
         return _from_ratio(ratio)
     amounts = {name: _amount(name, size) for name, size in given.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import datetime
+import itertools
 import numbers
 import re
 from collections.abc import Callable, Iterator
@@ -172,7 +173,9 @@ def split_by_time(frame: Frame, asked: Request, parts: Parts, gap: Length | None
     def find(line: Timeline) -> list[Ranges]:
         cuts = line.cuts(parts.sizes(len(line.of_rows)))
         ends = [line.back(cut, gap) for cut in cuts]
-        ranges = list(zip([0, *cuts], [*ends, len(line.times)], strict=True))
+        ranges = list(
+            zip(itertools.chain([0], cuts), itertools.chain(ends, [len(line.times)]), strict=True)
+        )
         for name, (first, end), cut in zip(parts.names, ranges, cuts, strict=False):
             if end <= first:
                 raise EvalError(

@@ -52,7 +52,7 @@ class Units(NamedTuple):
         best = np.full(len(self.ids), size)
         heaviness = self.counts * weights[self.strata] * (size + 1) + self.strata
         np.maximum.at(best, self.owners(), heaviness)
-        return best % (size + 1)
+        return np.asarray(best % (size + 1))
 
 
 class Population(NamedTuple):

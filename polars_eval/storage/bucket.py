@@ -50,10 +50,9 @@ class BucketFolder:
                 config[key.lower()] = value
         retries = {"max_retries": 3, "retry_timeout": datetime.timedelta(seconds=30)}
         options: dict[str, Any] = {"client_options": client, "retry_config": retries}
+        options |= {"config": config} if config else {}
         try:
-            yield obstore.store.from_url(
-                self._url, **options, **({"config": config} if config else {})
-            )
+            yield obstore.store.from_url(self._url, **options)
         except (exceptions.BaseError, FileNotFoundError) as error:
             cause = without_secrets(str(error).partition("\n\nDebug")[0], self.storage_options)
             raise EvalError(

@@ -70,10 +70,8 @@ class File(NamedTuple):
 
 def find_files(source: Sources, storage_options: StorageOptions) -> list[File]:
     """The files, in order, all of one format."""
-    several = isinstance(source, list | tuple)
-    files = [
-        file for each in (source if several else [source]) for file in _find(each, storage_options)
-    ]  # type: ignore[union-attr]
+    sources = source if isinstance(source, list | tuple) else [source]
+    files = [file for each in sources for file in _find(each, storage_options)]
     if not files:
         raise EvalError("`path` is an empty list. Name a file, a folder or a glob.")
     for file in files:

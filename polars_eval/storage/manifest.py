@@ -72,8 +72,8 @@ def load(folder: Folder) -> Manifest | None:
         manifest: Manifest = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_FOOTER_KEY])
     except (pl.exceptions.PolarsError, OSError, KeyError, ValueError):
         raise EvalError(
-            f"{folder.url(MANIFEST)!r} is damaged, or was not written by polars_eval. Restore it, or "
-            "write the dataset to a new folder."
+            f"{folder.url(MANIFEST)!r} is damaged, or was not written by polars_eval. Restore it, "
+            "or write the dataset to a new folder."
         ) from None
     if manifest["format_version"] > FORMAT_VERSION:
         raise EvalError(

@@ -46,7 +46,7 @@ def listed_files(folder: Folder) -> list[str]:
 
 
 def recorded_schema(path: Location, storage_options: StorageOptions = None) -> Schema | None:
-    """A schema with just the roles that a dataset was written with; None if `path` is no dataset."""
+    """A schema with just the roles of a dataset; None if `path` holds no dataset."""
     import pandera.polars as pa
 
     found = manifests.load(open_folder(path, storage_options))

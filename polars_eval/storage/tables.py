@@ -87,7 +87,7 @@ def _without_blanks(cells: pl.DataFrame, header: Header, table: Table, start: in
         if name is None and len(rows := (column.str.strip_chars() != "").arg_true()):
             raise EvalError(
                 f"{table.file}, {table.where(start + rows[0])}: {shown(column[rows[0]])} is in "
-                f"column {place + 1}, which has no name. Name it in the header, or remove the value."
+                f"column {place + 1}, which has no name. Name the column, or remove the value."
             )
     return pl.DataFrame({n: c for n, c in zip(header.names, cells, strict=True) if n is not None})
 

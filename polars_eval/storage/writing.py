@@ -104,7 +104,8 @@ class Writer:
         self.roles = Roles() if schema is None else roles_of(schema, self.dtypes)
         if objects := [name for name, dtype in self.dtypes.items() if dtype == pl.Object]:
             raise EvalError(
-                f"Parquet cannot hold the Python objects in {listing(objects)}. Drop or convert them."
+                f"Parquet cannot hold the Python objects in {listing(objects)}. "
+                "Drop or convert them."
             )
         splits = [column.name for column in self.assignments if column.kind == "split"]
         self._split = "split" if "split" in splits else splits[0] if len(splits) == 1 else None

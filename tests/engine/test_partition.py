@@ -23,7 +23,8 @@ IN_A_NEW_PROCESS = """
     }
     found = {}
     for name, plan in plans.items():
-        train, test = (p.select("id").collect()["id"] for p in plan.eval.stratified("y").eval.parts())
+        parts = plan.eval.stratified("y").eval.parts()
+        train, test = (part.select("id").collect()["id"] for part in parts)
         whole = pl.concat([train, test]).sort().equals(pl.int_range(n, eager=True))
         found[name] = [whole, len(test), test.sum()]
     print(json.dumps(found))

@@ -195,7 +195,8 @@ def test_a_full_disk_leaves_the_old_dataset(path):
     code = """
         import resource, sys, numpy as np, polars as pl, polars_eval as pe
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-        pl.DataFrame({"x": np.random.rand(10**5)}).eval.split().eval.write(sys.argv[1], overwrite=True)
+        frame = pl.DataFrame({"x": np.random.rand(10**5)})
+        frame.eval.split().eval.write(sys.argv[1], overwrite=True)
     """
     assert "too large" in python(code, path, check=False).stderr
     assert holds(path, assigned())

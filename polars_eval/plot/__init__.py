@@ -1,0 +1,16 @@
+"""Altair charts of result tables. However large the table, a chart holds a few thousand rows."""
+
+from polars_eval.plot.assignments import balance, folds
+from polars_eval.plot.curves import calibration, pr_curve, roc_curve
+from polars_eval.plot.errors import confusion, residuals, train_validation
+
+__all__ = [
+    "balance",
+    "calibration",
+    "confusion",
+    "folds",
+    "pr_curve",
+    "residuals",
+    "roc_curve",
+    "train_validation",
+]

@@ -1,0 +1,73 @@
+"""What the charts share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_eval import arguments, extras
+from polars_eval.arguments import AnyFrame
+from polars_eval.errors import EvalError, UsageError
+from polars_eval.names import cols
+from polars_eval.wording import listing
+
+SIDE = 280
+MOST_ROWS = 4_500  # Altair refuses more than 5,000.
+MOST_SERIES = 200
+BLUE, ORANGE, RED, GREY = "#4c78a8", "#f58518", "#e45756", "#999999"
+PART_COLOURS = {"train": BLUE, "validation": ORANGE, "test": RED}
+
+
+def altair() -> Any:
+    """The Altair module."""
+    return extras.require("altair", "plot", "Plotting")
+
+
+def result_table(
+    result: AnyFrame, maker: str, needed: Sequence[str], optional: Collection[str] = ()
+) -> tuple[pl.DataFrame, str | None]:
+    """A result with its `by` columns made into one text column `series`, and that column's title.
+
+    Charts refer only to our own column names, as Vega-Lite gives `.` and `[` a meaning.
+    """
+    dtypes = arguments.dtypes_of(result, "result")
+    if missing := [name for name in needed if name not in dtypes]:
+        raise UsageError(
+            f"`result` must be a table from `{maker}`, but it has no {listing(missing)}."
+        )
+    own = [name for name in dtypes if name in needed or name in optional]
+    by = [name for name in dtypes if name not in own]
+    series = pl.concat_str(list(map(as_text, cols(by))), separator=", ") if by else pl.lit("")
+    table = result.lazy().select(*cols(own), series=series.cast(pl.Categorical)).collect()
+    if table.is_empty() or table["series"].n_unique() > MOST_SERIES:
+        raise EvalError(
+            f"A chart can show 1 to {MOST_SERIES} groups, but the table has "
+            f"{table['series'].n_unique():,}. Filter it first."
+        )
+    return table, ", ".join(by) or None
+
+
+def as_text(value: pl.Expr) -> pl.Expr:
+    """Labels as they are shown."""
+    return value.cast(pl.String).fill_null("null")
+
+
+def in_order(column: pl.Series) -> list[Any]:
+    """The distinct values, in the order in which they first come."""
+    return column.unique(maintain_order=True).to_list()
+
+
+def colour(table: pl.DataFrame, title: str | None) -> Any:
+    """One colour per series."""
+    alt = altair()
+    if title is None:
+        return alt.value(BLUE)
+    return alt.Color("series:N", title=title, scale=alt.Scale(domain=in_order(table["series"])))
+
+
+def chart(table: pl.DataFrame, title: str, width: int = SIDE, height: int = SIDE) -> Any:
+    """An empty chart of a table."""
+    values = {"values": table.to_dicts()}
+    return altair().Chart(altair().InlineData(**values), title=title, width=width, height=height)

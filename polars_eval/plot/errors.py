@@ -1,0 +1,181 @@
+"""Charts of where and how much a model errs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from polars_eval import arguments
+from polars_eval.arguments import AnyFrame
+from polars_eval.errors import EvalError, UsageError
+from polars_eval.metrics.inputs import numeric
+from polars_eval.names import col
+from polars_eval.plot.common import (
+    BLUE,
+    GREY,
+    MOST_ROWS,
+    PART_COLOURS,
+    SIDE,
+    altair,
+    as_text,
+    chart,
+    in_order,
+    result_table,
+)
+from polars_eval.wording import listing
+
+if TYPE_CHECKING:
+    import altair as alt
+
+_NUMBERED_CLASSES = 12
+_GRID = 60
+
+
+def confusion(result: AnyFrame) -> alt.LayerChart | alt.FacetChart:
+    """A heat map from `confusion`, one per group. Past 4,500 cells, the faintest are left blank."""
+    alt = altair()
+    table, by = result_table(result, "confusion", ["truth", "predicted", "count"], ["share"])
+    value = "share" if "share" in table.columns else "count"
+    classes = in_order(
+        table.select(as_text(pl.col("truth").unique(maintain_order=True))).to_series()
+    )
+    groups, top = in_order(table["series"]), table[value].max() or 1
+    if table.height > MOST_ROWS:
+        table = table.filter(pl.col(value) > 0).top_k(MOST_ROWS, by=value)
+    table = table.with_columns(as_text(pl.col("truth", "predicted")))
+    side = min(max(SIDE if by is None else 180, 9 * len(classes)), 900)
+    scale = alt.Scale(domain=classes)
+    font = min(11, max(side // len(classes) - 1, 6))
+    axis = {"labelFontSize": font, "labelOverlap": len(classes) > 100, "labelLimit": 140}
+    base = chart(table, "Confusion", side, side).encode(
+        x=alt.X("predicted:N", scale=scale, axis=alt.Axis(labelAngle=-45, **axis)),
+        y=alt.Y("truth:N", scale=scale, axis=alt.Axis(**axis)),
+        tooltip=["truth:N", "predicted:N", f"{value}:Q"],
+    )
+    layers = [
+        base.mark_rect().encode(
+            color=alt.Color(f"{value}:Q", scale=alt.Scale(scheme="blues", domain=[0, top]))
+        )
+    ]
+    if len(classes) <= _NUMBERED_CLASSES:
+        dark = alt.datum[value] > 0.55 * top  # type: ignore[operator]
+        number = alt.Text(
+            f"{value}:Q",
+            format=".2f" if value == "share" else ",.4~r" if table[value].dtype.is_float() else ",",
+        )
+        layers.append(
+            base.mark_text().encode(
+                text=number, color=alt.condition(dark, alt.value("white"), alt.value("black"))
+            )
+        )
+    heat = alt.layer(*layers)
+    if by is None:
+        return heat  # type: ignore[no-any-return]
+    return heat.facet(alt.Facet("series:N", title=by, sort=groups), columns=3)  # type: ignore[no-any-return]
+
+
+def residuals(
+    frame: AnyFrame, truth: str = "truth", predicted: str = "predicted"
+) -> alt.LayerChart:
+    """Truth minus prediction, against the prediction. Many rows are shown as their density."""
+    alt = altair()
+    dtypes = arguments.dtypes_of(frame)
+    actual, guess = (
+        col(numeric(*pair, dtypes)).cast(pl.Float64)
+        for pair in (("truth", truth), ("predicted", predicted))
+    )
+    table = (
+        frame.lazy()
+        .select(predicted=guess, residual=actual - guess)
+        .filter(pl.col("residual").is_finite())
+        .collect()
+    )
+    axes = {
+        "x": alt.X("predicted:Q", scale=alt.Scale(zero=False)),
+        "y": alt.Y("residual:Q", title="truth - predicted"),
+    }
+    if table.height <= MOST_ROWS:
+        marks = chart(table, "Residuals", 360).mark_circle(color=BLUE, opacity=0.5).encode(**axes)
+    else:
+        rows, xs, ys = np.histogram2d(
+            table["predicted"].to_numpy(), table["residual"].to_numpy(), _GRID
+        )
+        x, y = np.nonzero(rows)
+        cells = pl.DataFrame(
+            {
+                "predicted": xs[x],
+                "x2": xs[x + 1],
+                "residual": ys[y],
+                "y2": ys[y + 1],
+                "rows": rows[x, y],
+            }
+        )
+        density = alt.Color("rows:Q", scale=alt.Scale(type="log", scheme="blues"))
+        marks = (
+            chart(cells, "Residuals", 360)
+            .mark_rect()
+            .encode(x2="x2:Q", y2="y2:Q", color=density, **axes)
+        )
+    zero = (
+        alt.Chart(alt.InlineData(values=[{"residual": 0}]))
+        .mark_rule(color=GREY)
+        .encode(y="residual:Q")
+    )
+    return alt.layer(marks, zero)  # type: ignore[no-any-return]
+
+
+def train_validation(
+    result: AnyFrame, x: str = "resample", *, metric: str | None = None
+) -> alt.LayerChart:
+    """A metric on training rows and on held-out ones, to show over- and underfitting.
+
+    Args:
+        result: A table from `classification` or `regression`, with `part` among its `by` columns.
+        x: The column to go along the x axis, such as a parameter of the model. Where several rows
+            share it, the line is their mean and the bar their range.
+        metric: The metric, if the table has several.
+    """
+    alt = altair()
+    dtypes = arguments.dtypes_of(result, "result")
+    arguments.columns("result", ["part", "metric", "value"], dtypes)
+    x = arguments.column("x", x, dtypes)
+    table = (
+        result.lazy().select("metric", "value", part=as_text(pl.col("part")), x=col(x)).collect()
+    )
+    names = in_order(table["metric"])
+    if metric not in names and not (metric is None and len(names) == 1):
+        raise UsageError(
+            f"`metric` must be one of the table's: {listing(names)}. It is {metric!r}."
+        )
+    value = pl.col("value")
+    table = (
+        table.filter(metric=metric or names[0])
+        .group_by("part", "x", maintain_order=True)
+        .agg(value.mean(), low=value.min(), high=value.max())
+    )
+    if table.height > MOST_ROWS:
+        raise EvalError(
+            f"{x!r} has {table['x'].n_unique():,} values, too many to draw. Filter the table."
+        )
+    if dtypes[x].is_numeric():
+        spans_decades = table["x"].min() > 0 and table["x"].max() >= 1000 * table["x"].min()  # type: ignore[operator]
+        along = alt.X(
+            "x:Q", title=x, scale=alt.Scale(type="log" if spans_decades else "linear", zero=False)
+        )
+    else:
+        table = table.with_columns(as_text(pl.col("x")))
+        along = alt.X("x:N", title=x, sort=in_order(table["x"]))
+    parts = [part for part in PART_COLOURS if part in table["part"]]
+    base = chart(table, "Training and held-out rows", 360).encode(
+        x=along,
+        color=alt.Color(
+            "part:N", scale=alt.Scale(domain=parts, range=[PART_COLOURS[p] for p in parts])
+        ),
+    )
+    height = {"title": metric or names[0], "scale": alt.Scale(zero=False)}
+    ranges = base.mark_rule(opacity=0.35, strokeWidth=3).encode(
+        y=alt.Y("low:Q", **height), y2="high:Q"
+    )
+    return alt.layer(ranges, base.mark_line(point=True).encode(y=alt.Y("value:Q", **height)))  # type: ignore[no-any-return]
