@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_eval import arguments
 from polars_eval.arguments import Columns, Dtypes
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.names import col, cols
 from polars_eval.wording import dtype_name, listing
 
@@ -93,7 +93,7 @@ def require(dtypes: Dtypes, assignment: Columns | None) -> list[Assignment]:
         if near
         else "Call a splitter such as `split` or `kfold` first, or pass `assignment=`."
     )
-    raise EvalError(f"The frame has no `split`, `fold` or `draws` column made by us. {remedy}")
+    raise UsageError(f"The frame has no `split`, `fold` or `draws` column made by us. {remedy}")
 
 
 def resampling(found: list[Assignment]) -> list[Assignment]:
@@ -134,7 +134,7 @@ def _classify(name: str, dtype: pl.DataType) -> Assignment:
         return Assignment(name, "split", dtype)
     if dtype.is_integer():
         return Assignment(name, "draws" if "draws" in name else "fold", dtype)
-    raise EvalError(
+    raise UsageError(
         f"`assignment` names {name!r}, of dtype {dtype_name(dtype)}. An assignment holds either "
         "the words train, validation and test, or whole numbers for folds. Convert it first."
     )

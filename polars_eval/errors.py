@@ -10,7 +10,7 @@ class EvalError(ValueError):
 
 
 class UsageError(EvalError):
-    """The arguments are wrong whatever the data. The command line exits with 2 for these."""
+    """An argument is wrong, rather than the data. The command line exits with 2 for these."""
 
 
 class ValidationError(EvalError):

@@ -17,3 +17,15 @@ def require(module: str, extra: str, feature: str) -> Any:
             f"{feature} needs the package {module.partition('.')[0]!r}. Install polars-eval with "
             f'its `{extra}` extra: in a copy of the project, run `pip install ".[{extra}]"`.'
         ) from error
+
+
+class OnFirstUse:
+    """Stands in for a module, and requires it when one of its names is used."""
+
+    def __init__(self, module: str, extra: str, feature: str) -> None:
+        self._arguments = module, extra, feature
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # Tools that inspect modules must not set off the import.
+            raise AttributeError(name)
+        return getattr(require(*self._arguments), name)

@@ -12,7 +12,7 @@ class Watermelon(pe.Dataset):
     sound: str = pe.feature(alias="敲声", isin=["浊响", "沉闷", "清脆"])
     texture: str = pe.feature(alias="纹理", isin=["清晰", "稍糊", "模糊"])
     navel: str = pe.feature(alias="脐部", isin=["凹陷", "稍凹", "平坦"])
-    touch: str = pe.feature(alias="触感", isin=["硬滑", "软粘"])
+    touch: str = pe.feature(alias="触感", isin=["硬滑", "软粘", "软黏"])  # Two spellings.
     density: float = pe.feature(alias="密度", gt=0)
     sugar: float = pe.feature(alias="含糖率", ge=0, le=1)
     good: bool = pe.label(alias="好瓜")

@@ -109,7 +109,7 @@ def classification(
     else:
         wanted = catalog.chosen(metrics, catalog.CLASSIFICATION)
         if name := next(filter(lacks, wanted), None):
-            raise EvalError(
+            raise UsageError(
                 f"The metric {name!r} needs {lacks(name)}. Pass it, or drop the metric."
             )
 
@@ -235,7 +235,7 @@ class _Job:
         if one_score or (needy and insist):
             what = "One `score` column" if one_score else f"The metric {needy[0]!r}"
             other = "a mapping from each class to its score" if one_score else "a `_macro` average"
-            raise EvalError(
+            raise UsageError(
                 f"{what} is about the positive class, which is never guessed among the labels "
                 f"{listing(classes.to_list())}. Pass `positive=`, or use {other}."
             )

@@ -11,7 +11,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns, Frame
 from polars_eval.engine.rows import reduce
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.counts import Cells, count_cells, label_inputs
 from polars_eval.metrics.inputs import Inputs, Nulls
 from polars_eval.metrics.labels import LabelType, places
@@ -75,7 +75,9 @@ def _checked_labels(labels: Iterable[Any], kind: LabelType) -> pl.Series:
     is_list = isinstance(labels, Iterable) and not isinstance(labels, str | bytes)
     classes = kind.convert("labels", labels) if is_list else None
     if classes is None or classes.is_empty() or classes.is_duplicated().any():
-        raise EvalError(f"`labels` must be a list of the classes, each once, but it is {labels!r}.")
+        raise UsageError(
+            f"`labels` must be a list of the classes, each once, but it is {labels!r}."
+        )
     return classes
 
 
@@ -120,7 +122,7 @@ def matrix(result: AnyFrame, *, values: Literal["count", "share"] | None = None)
     arguments.choice("values", values, (None, "count", "share"))
     shown = values or ("share" if "share" in dtypes else "count")
     if missing := [name for name in ("truth", "predicted", shown) if name not in dtypes]:
-        raise EvalError(
+        raise UsageError(
             f"`result` must be a table from `confusion`, but it has no {listing(missing)}. Call "
             "`.eval.confusion(truth, predicted)` first; `share` needs `normalize=`."
         )

@@ -12,7 +12,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns, Frame
 from polars_eval.engine.rows import reduce
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.from_sums import stream_totals
 from polars_eval.metrics.inputs import Inputs, Nulls, numeric, read_inputs
 from polars_eval.metrics.labels import LabelType, label_type, refuse_scores_as_labels
@@ -43,7 +43,7 @@ class Scored(NamedTuple):
         classes = self.kind.ordered(truth.drop_nulls())
         place = self.kind.positive(classes, self.given)
         if place is None:
-            raise EvalError(
+            raise UsageError(
                 f"The positive class is never guessed among the labels "
                 f"{listing(classes.to_list())}. Pass `positive=`: the class that the score is for."
             )
@@ -186,7 +186,7 @@ def calibration_curve(
     """
     asked = scored(frame, truth, {"score": score}, positive, by, weight, nulls)
     inputs, edges, chance = asked.inputs, _edges(bins), pl.col("score")
-    keys = (*asked.inputs.by, "bin", "label")
+    keys = asked.inputs.by + ("bin", "label")  # noqa: RUF005
     count = pl.Float64() if inputs.weighted else pl.Int64()
     dtypes = {"bin": pl.Int64(), "low": pl.Float64(), "high": pl.Float64(), "count": count}
     dtypes |= {"mean_score": pl.Float64(), "observed": pl.Float64()}
@@ -226,7 +226,7 @@ def _edges(bins: int | Sequence[float]) -> Numbers:
         return np.linspace(0, 1, arguments.integer("bins", bins, 1, MOST_BINS) + 1)
     edges = pl.Series(list(bins), strict=False).cast(pl.Float64, strict=False).to_numpy()
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or not (np.diff(edges) > 0).all():
-        raise EvalError(
+        raise UsageError(
             f"`bins` must be a number of bins, or edges that rise from 0 to 1, but it is {bins!r}."
         )
     return edges

@@ -174,7 +174,7 @@ def numeric(argument: str, value: str, dtypes: Dtypes) -> str:
     """One column of numbers."""
     name = arguments.column(argument, value, dtypes)
     if not (dtypes[name].is_numeric() or isinstance(dtypes[name], pl.Boolean | pl.Null)):
-        raise EvalError(
+        raise UsageError(
             f"`{argument}` must hold numbers, but {listing([name])} has dtype "
             f"{dtype_name(dtypes[name])}. Cast it, or name another column."
         )

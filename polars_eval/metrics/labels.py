@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_eval.arguments import Dtypes
 from polars_eval.assignments import is_text
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.inputs import Inputs
 from polars_eval.wording import dtype_name, listing, shown
 
@@ -32,7 +32,7 @@ class LabelType(NamedTuple):
         known = (
             "" if self.declared is None else f", with the classes {listing(list(self.declared))}"
         )
-        raise EvalError(
+        raise UsageError(
             f"`{argument}` has {listing(given)}, but the labels have dtype "
             f"{dtype_name(self.dtype)}{known}. Give values of that type."
         )
@@ -57,7 +57,7 @@ class LabelType(NamedTuple):
             return 1 if self.is_binary(classes) else None
         known = classes.to_list()
         if given.item() not in known:
-            raise EvalError(
+            raise UsageError(
                 f"`positive` is {shown(given.item())}, which is not a label. The labels are "
                 f"{listing(known)}. For a class that may be absent, make the column an Enum."
             )
@@ -71,7 +71,7 @@ def label_type(dtypes: Dtypes, truth: str, predicted: str | None = None) -> Labe
         first = second = second if isinstance(first, pl.Null) else first
     for name in filter(None, (truth, predicted)):
         if dtypes[name].is_nested():
-            raise EvalError(
+            raise UsageError(
                 f"A label must be one value per row, but {name!r} has dtype "
                 f"{dtype_name(dtypes[name])}. For several labels, `unpivot` them and use `by=`."
             )
@@ -87,7 +87,7 @@ def label_type(dtypes: Dtypes, truth: str, predicted: str | None = None) -> Labe
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in (first, second)):
         pair = pl.DataFrame(schema={"a": first, "b": second})
         return LabelType(pair.select(pl.coalesce("a", "b")).dtypes[0], None)
-    raise EvalError(
+    raise UsageError(
         f"`truth` {truth!r} has dtype {dtype_name(first)} and `predicted` {predicted!r} has dtype "
         f"{dtype_name(second)}, so their labels cannot be compared. Cast one to the other's type."
     )

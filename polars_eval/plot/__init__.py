@@ -1,8 +1,9 @@
 """Altair charts of result tables. However large the table, a chart holds a few thousand rows."""
 
-from polars_eval.plot.assignments import balance, folds
+from polars_eval.plot.balance import balance
 from polars_eval.plot.curves import calibration, pr_curve, roc_curve
 from polars_eval.plot.errors import confusion, residuals, train_validation
+from polars_eval.plot.folds import folds
 
 __all__ = [
     "balance",

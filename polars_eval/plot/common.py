@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -13,16 +13,18 @@ from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import cols
 from polars_eval.wording import listing
 
+if TYPE_CHECKING:
+    import altair
+
+    alt = altair
+else:
+    alt = extras.OnFirstUse("altair", "plot", "Plotting")
+
 SIDE = 280
 MOST_ROWS = 4_500  # Altair refuses more than 5,000.
 MOST_SERIES = 200
 BLUE, ORANGE, RED, GREY = "#4c78a8", "#f58518", "#e45756", "#999999"
-PART_COLOURS = {"train": BLUE, "validation": ORANGE, "test": RED}
-
-
-def altair() -> Any:
-    """The Altair module."""
-    return extras.require("altair", "plot", "Plotting")
+_PART_COLOURS = {"train": BLUE, "validation": ORANGE, "test": RED}
 
 
 def result_table(
@@ -61,13 +63,23 @@ def in_order(column: pl.Series) -> list[Any]:
 
 def colour(table: pl.DataFrame, title: str | None) -> Any:
     """One colour per series."""
-    alt = altair()
     if title is None:
         return alt.value(BLUE)
     return alt.Color("series:N", title=title, scale=alt.Scale(domain=in_order(table["series"])))
 
 
-def chart(table: pl.DataFrame, title: str, width: int = SIDE, height: int = SIDE) -> Any:
-    """An empty chart of a table."""
-    values = {"values": table.to_dicts()}
-    return altair().Chart(altair().InlineData(**values), title=title, width=width, height=height)
+def chart(table: pl.DataFrame, title: str = "", width: int = SIDE, height: int = SIDE) -> alt.Chart:
+    """An empty chart of a table. One with no title is a layer of another."""
+    frame: dict[str, Any] = {"title": title, "width": width, "height": height} if title else {}
+    return alt.Chart(table, **frame)
+
+
+def layers(*charts: alt.Chart) -> alt.LayerChart:
+    """The charts, one above another."""
+    return cast("alt.LayerChart", alt.layer(*charts))
+
+
+def part_colours(table: pl.DataFrame) -> Any:
+    """A scale that gives each part the same colour in every chart."""
+    parts = [part for part in _PART_COLOURS if part in table["part"]]
+    return alt.Scale(domain=parts, range=[_PART_COLOURS[part] for part in parts])

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from polars_eval.arguments import AnyFrame
-from polars_eval.plot.common import GREY, MOST_ROWS, altair, chart, colour, result_table
-
-if TYPE_CHECKING:
-    import altair as alt
+from polars_eval.plot.common import GREY, MOST_ROWS, alt, chart, colour, layers, result_table
 
 _CELLS = 500
 
@@ -34,7 +31,6 @@ def _thinned(table: pl.DataFrame, x: str, y: str) -> pl.DataFrame:
 def _square(
     table: pl.DataFrame, title: str, by: str | None, x: tuple[str, str], y: tuple[str, str]
 ) -> Any:
-    alt = altair()
     unit = alt.Scale(domain=[0, 1])
     return chart(table, title).encode(
         x=alt.X(f"{x[0]}:Q", title=x[1], scale=unit, axis=alt.Axis(tickCount=5)),
@@ -49,10 +45,10 @@ def _square(
 
 
 def _diagonal() -> Any:
-    line = chart(pl.DataFrame({"at": [0, 1]}), "").mark_line(
+    line = chart(pl.DataFrame({"at": [0, 1]})).mark_line(
         color=GREY, strokeDash=[4, 4], strokeWidth=1
     )
-    return line.encode(x="at:Q", y="at:Q").properties(title=altair().Undefined)
+    return line.encode(x="at:Q", y="at:Q")
 
 
 def pr_curve(result: AnyFrame) -> alt.LayerChart:
@@ -66,7 +62,7 @@ def pr_curve(result: AnyFrame) -> alt.LayerChart:
         .encode(order="step:Q")
     )
     dots = _square(_break_even(table), title, *axes).mark_point(filled=True, size=70, opacity=1)
-    return altair().layer(curves, _diagonal(), dots)  # type: ignore[no-any-return]
+    return layers(curves, _diagonal(), dots)
 
 
 def _break_even(table: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +95,7 @@ def roc_curve(result: AnyFrame) -> alt.LayerChart:
     curves = (
         _square(_thinned(table, "fpr", "tpr"), "ROC", by, *axes).mark_line().encode(order="step:Q")
     )
-    return altair().layer(curves, _diagonal())  # type: ignore[no-any-return]
+    return layers(curves, _diagonal())
 
 
 def calibration(result: AnyFrame) -> alt.LayerChart:
@@ -111,4 +107,4 @@ def calibration(result: AnyFrame) -> alt.LayerChart:
     curves = _square(table.drop("bin", strict=False), "Calibration", by, *axes).mark_line(
         point=True
     )
-    return altair().layer(curves, _diagonal())  # type: ignore[no-any-return]
+    return layers(curves, _diagonal())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,71 +16,74 @@ from polars_eval.plot.common import (
     BLUE,
     GREY,
     MOST_ROWS,
-    PART_COLOURS,
     SIDE,
-    altair,
+    alt,
     as_text,
     chart,
     in_order,
+    layers,
+    part_colours,
     result_table,
 )
 from polars_eval.wording import listing
 
-if TYPE_CHECKING:
-    import altair as alt
-
 _NUMBERED_CLASSES = 12
+_MOST_CELLS = 40_000
 _GRID = 60
 
 
 def confusion(result: AnyFrame) -> alt.LayerChart | alt.FacetChart:
-    """A heat map from `confusion`, one per group. Past 4,500 cells, the faintest are left blank."""
-    alt = altair()
+    """A heat map from `confusion`, one per group. Among many classes, cells of 0 are blank."""
     table, by = result_table(result, "confusion", ["truth", "predicted", "count"], ["share"])
     value = "share" if "share" in table.columns else "count"
     classes = in_order(
         table.select(as_text(pl.col("truth").unique(maintain_order=True))).to_series()
     )
-    groups, top = in_order(table["series"]), table[value].max() or 1
-    if table.height > MOST_ROWS:
-        table = table.filter(pl.col(value) > 0).top_k(MOST_ROWS, by=value)
-    table = table.with_columns(as_text(pl.col("truth", "predicted")))
+    groups, top = in_order(table["series"]), table.select(pl.max(value)).item() or 1
+    numbered = len(classes) <= _NUMBERED_CLASSES
+    table = table if numbered else table.filter(pl.col(value) > 0)
+    # A row of the chart's data is a whole row of the matrix, so 100 classes make 100 rows.
+    packed = table.group_by("series", as_text(pl.col("truth")), maintain_order=True).agg(
+        as_text(pl.col("predicted")), value
+    )
+    if table.height > _MOST_CELLS or packed.height > MOST_ROWS:
+        raise EvalError(
+            f"A heat map can show {_MOST_CELLS:,} cells in {MOST_ROWS:,} rows, but the table has "
+            f"{table.height:,} in {packed.height:,}. Filter it, or merge the rare classes."
+        )
     side = min(max(SIDE if by is None else 180, 9 * len(classes)), 900)
     scale = alt.Scale(domain=classes)
     font = min(11, max(side // len(classes) - 1, 6))
-    axis = {"labelFontSize": font, "labelOverlap": len(classes) > 100, "labelLimit": 140}
-    base = chart(table, "Confusion", side, side).encode(
-        x=alt.X("predicted:N", scale=scale, axis=alt.Axis(labelAngle=-45, **axis)),
-        y=alt.Y("truth:N", scale=scale, axis=alt.Axis(**axis)),
-        tooltip=["truth:N", "predicted:N", f"{value}:Q"],
+    axis: dict[str, Any] = {
+        "labelFontSize": font,
+        "labelOverlap": len(classes) > 100,
+        "labelLimit": 140,
+    }
+    base = (
+        chart(packed, "Confusion", side, side)
+        .transform_flatten(["predicted", value])
+        .encode(
+            x=alt.X("predicted:N", scale=scale, axis=alt.Axis(labelAngle=-45, **axis)),
+            y=alt.Y("truth:N", scale=scale, axis=alt.Axis(**axis)),
+            tooltip=["truth:N", "predicted:N", f"{value}:Q"],
+        )
     )
-    layers = [
-        base.mark_rect().encode(
-            color=alt.Color(f"{value}:Q", scale=alt.Scale(scheme="blues", domain=[0, top]))
-        )
-    ]
-    if len(classes) <= _NUMBERED_CLASSES:
-        dark = alt.datum[value] > 0.55 * top  # type: ignore[operator]
-        number = alt.Text(
-            f"{value}:Q",
-            format=".2f" if value == "share" else ",.4~r" if table[value].dtype.is_float() else ",",
-        )
-        layers.append(
-            base.mark_text().encode(
-                text=number, color=alt.condition(dark, alt.value("white"), alt.value("black"))
-            )
-        )
-    heat = alt.layer(*layers)
-    if by is None:
-        return heat  # type: ignore[no-any-return]
-    return heat.facet(alt.Facet("series:N", title=by, sort=groups), columns=3)  # type: ignore[no-any-return]
+    shade = alt.Color(f"{value}:Q", scale=alt.Scale(scheme="blues", domain=[0, top]))
+    marks = [base.mark_rect(aria=numbered).encode(color=shade)]
+    if numbered:
+        ink = alt.condition(alt.datum[value] > 0.55 * top, alt.value("white"), alt.value("black"))
+        form = ".2f" if value == "share" else "," if table[value].dtype.is_integer() else ",.4~r"
+        marks.append(base.mark_text().encode(text=alt.Text(f"{value}:Q", format=form), color=ink))
+    heat = layers(*marks)
+    return (
+        heat if by is None else heat.facet(alt.Facet("series:N", title=by, sort=groups), columns=3)
+    )
 
 
 def residuals(
     frame: AnyFrame, truth: str = "truth", predicted: str = "predicted"
 ) -> alt.LayerChart:
     """Truth minus prediction, against the prediction. Many rows are shown as their density."""
-    alt = altair()
     dtypes = arguments.dtypes_of(frame)
     actual, guess = (
         col(numeric(*pair, dtypes)).cast(pl.Float64)
@@ -92,8 +95,8 @@ def residuals(
         .filter(pl.col("residual").is_finite())
         .collect()
     )
-    axes = {
-        "x": alt.X("predicted:Q", scale=alt.Scale(zero=False)),
+    axes: dict[str, Any] = {
+        "x": alt.X("predicted:Q", title="predicted", scale=alt.Scale(zero=False)),
         "y": alt.Y("residual:Q", title="truth - predicted"),
     }
     if table.height <= MOST_ROWS:
@@ -118,12 +121,8 @@ def residuals(
             .mark_rect()
             .encode(x2="x2:Q", y2="y2:Q", color=density, **axes)
         )
-    zero = (
-        alt.Chart(alt.InlineData(values=[{"residual": 0}]))
-        .mark_rule(color=GREY)
-        .encode(y="residual:Q")
-    )
-    return alt.layer(marks, zero)  # type: ignore[no-any-return]
+    zero = chart(pl.DataFrame({"residual": [0]})).mark_rule(color=GREY).encode(y="residual:Q")
+    return layers(marks, zero)
 
 
 def train_validation(
@@ -137,7 +136,6 @@ def train_validation(
             share it, the line is their mean and the bar their range.
         metric: The metric, if the table has several.
     """
-    alt = altair()
     dtypes = arguments.dtypes_of(result, "result")
     arguments.columns("result", ["part", "metric", "value"], dtypes)
     x = arguments.column("x", x, dtypes)
@@ -167,15 +165,12 @@ def train_validation(
     else:
         table = table.with_columns(as_text(pl.col("x")))
         along = alt.X("x:N", title=x, sort=in_order(table["x"]))
-    parts = [part for part in PART_COLOURS if part in table["part"]]
     base = chart(table, "Training and held-out rows", 360).encode(
         x=along,
-        color=alt.Color(
-            "part:N", scale=alt.Scale(domain=parts, range=[PART_COLOURS[p] for p in parts])
-        ),
+        color=alt.Color("part:N", scale=part_colours(table), legend=alt.Legend(symbolOpacity=1)),
     )
-    height = {"title": metric or names[0], "scale": alt.Scale(zero=False)}
+    height: dict[str, Any] = {"title": metric or names[0], "scale": alt.Scale(zero=False)}
     ranges = base.mark_rule(opacity=0.35, strokeWidth=3).encode(
         y=alt.Y("low:Q", **height), y2="high:Q"
     )
-    return alt.layer(ranges, base.mark_line(point=True).encode(y=alt.Y("value:Q", **height)))  # type: ignore[no-any-return]
+    return layers(ranges, base.mark_line(point=True).encode(y=alt.Y("value:Q", **height)))

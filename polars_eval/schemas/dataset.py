@@ -7,7 +7,7 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.schemas.roles import Roles, role_of
 from polars_eval.wording import listing
 
@@ -45,19 +45,19 @@ def _enforce_roles(schema: pa.DataFrameSchema, model: str) -> None:
         for role in Roles._fields
     }
     if not named["feature"]:
-        raise EvalError(
+        raise UsageError(
             f"The dataset {model} has no feature, and needs at least one. Declare a column as in "
             "`age: float = pe.feature()`."
         )
     for role in ("timestamp", "weight"):
         if len(named[role]) > 1:
-            raise EvalError(
+            raise UsageError(
                 f"The dataset {model} can have one {role}, but has {listing(named[role])}. "
                 "Make the others features."
             )
     for name in named["sample_id"] + named["label"]:
         if schema.columns[name].nullable:
-            raise EvalError(
+            raise UsageError(
                 f"{model}.{name} is nullable, but a sample id or label is never null. Remove "
                 "`nullable=True`, and use `quarantine` to set such rows aside."
             )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 
 if TYPE_CHECKING:
     import pandera.polars as pa
@@ -80,7 +80,7 @@ def as_schema(schema: Schema) -> pa.DataFrameSchema:
     if isinstance(schema, type) and issubclass(schema, pa.DataFrameModel):
         return schema.to_schema()
     kind = schema if isinstance(schema, type) else type(schema)
-    raise EvalError(
+    raise UsageError(
         "`schema` must be a subclass of `pe.Dataset`, or a `DataFrameModel` or `DataFrameSchema` "
         f"from `pandera.polars`, but it is {kind.__module__}.{kind.__qualname__}."
     )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import cols, pick, series
 from polars_eval.schemas.roles import Roles, roles_of
 from polars_eval.splitting.parts import Resamples
@@ -51,7 +51,7 @@ class CrossValidator(Sequence[Indices]):
         """The pairs, as scikit-learn asks for them."""
         rows = None if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
         if rows not in (None, self._assigned.height):
-            raise EvalError(
+            raise UsageError(
                 f"This `cv` numbers the {self._assigned.height:,} rows of the X that came with it, "
                 f"but was given {rows:,} rows. For nested cross-validation, split each "
                 "resample's train again and call `to_sklearn` on that."
@@ -98,7 +98,7 @@ def task(
     labels = arguments.columns("label", roles.label if label is None else label, dtypes)
     inputs = arguments.columns("features", roles.feature if features is None else features, dtypes)
     if not inputs:
-        raise EvalError(
+        raise UsageError(
             "The features are never guessed, so that no id or label slips in. Pass `features=`, "
             "or a `schema` with feature roles."
         )
@@ -109,7 +109,7 @@ def task(
         **dict.fromkeys([*roles.label, *labels], "the label"),
     }
     if leaks := [name for name in inputs if name in barred]:
-        raise EvalError(
+        raise UsageError(
             f"The features include {listing(leaks[:1])}, which is {barred[leaks[0]]}. A model "
             "that sees it scores too well. Take it out of the features."
         )

@@ -12,7 +12,7 @@ from polars_eval.engine.blocks import parallel
 from polars_eval.engine.codes import Integers, order_by
 from polars_eval.engine.hashing import Hashes, scramble
 from polars_eval.engine.rows import BLOCK_ROWS
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 from polars_eval.splitting.attach import attach_surveyed
 from polars_eval.splitting.draws import Draws, positions
 from polars_eval.splitting.request import DEFAULT_SEED, request
@@ -59,7 +59,7 @@ def bootstrap(
         repeats=repeats, stratify=stratify, bins=bins, within=within,
     )  # fmt: skip
     if asked.multilabel:
-        raise EvalError(
+        raise UsageError(
             f"`bootstrap` draws within strata, but a row of the List column {asked.strata[0]!r} "
             "can be in several. Pass `stratify=[]`, or a column with one value per row."
         )

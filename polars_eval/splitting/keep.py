@@ -10,7 +10,7 @@ import polars as pl
 from polars_eval import arguments, assignments
 from polars_eval.engine.codes import locate, starts_of_runs
 from polars_eval.engine.hashing import Hashes, hash_rows
-from polars_eval.errors import EvalError, EvalWarning
+from polars_eval.errors import EvalError, EvalWarning, UsageError
 from polars_eval.names import cols, pick, series
 from polars_eval.splitting.request import Request
 from polars_eval.splitting.sizes import Layout, Parts
@@ -26,14 +26,14 @@ def check(asked: Request, layout: Layout) -> None:
     matching = asked.group or asked.key
     for name in (*matching, *asked.names):
         if name not in earlier:
-            raise EvalError(
+            raise UsageError(
                 f"`keep` must be an earlier result with the columns "
                 f"{listing([*matching, *asked.names])}, but it has no {name!r}. "
                 "Pass the whole earlier frame, for example `pe.read(path)`."
             )
         now = asked.dtypes[name] if name in matching else layout.dtype
         if _family(earlier[name]) != _family(now):
-            raise EvalError(
+            raise UsageError(
                 f"{name!r} has dtype {dtype_name(earlier[name])} in `keep` but {dtype_name(now)} "
                 "now, so its values would never match. Cast one of them."
             )

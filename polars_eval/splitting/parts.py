@@ -13,7 +13,7 @@ import polars as pl
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Frame
 from polars_eval.assignments import Assignment, Kind
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, cols, unused
 from polars_eval.wording import listing
 
@@ -68,7 +68,7 @@ def parts(frame: Frame, *, assignment: Columns | None = None) -> Parts[Frame]:
     splits = [column for column in found if column.kind == "split"]
     splits = [column for column in splits if column.name == "split"] or splits
     if len(splits) != 1:
-        raise EvalError(
+        raise UsageError(
             f"`parts` needs one split column, but there are {listing([c.name for c in found])}. "
             "Use `resamples()` for folds and repeats, or name one split with `assignment=`."
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from polars_eval import arguments
 from polars_eval.arguments import Columns, Frame
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.splitting.request import MOST_REPEATS, request
 from polars_eval.splitting.sizes import parts_from
 from polars_eval.splitting.timeline import Length, Ranges, Span, Timeline, attach_ranges, length
@@ -52,7 +52,7 @@ def rolling(
     k = arguments.integer("k", k, 2, MOST_REPEATS)
     asked = request("rolling", frame, name=name, schema=schema, key=key, time=time, repeats=k)
     if asked.time is None:
-        raise EvalError("`rolling` needs `time`, or a `schema` with a timestamp. Name the column.")
+        raise UsageError("`rolling` needs `time`, or a `schema` with a timestamp. Name the column.")
     pause, reach = length("gap", gap, asked), length("window", window, asked)
     ahead = length("horizon", horizon, asked)
 

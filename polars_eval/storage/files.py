@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeAlias
 
-from polars_eval.errors import EvalError, UsageError
+from polars_eval.errors import UsageError
 from polars_eval.storage.folder import (
     MANIFEST,
     Folder,
@@ -73,15 +73,15 @@ def find_files(source: Sources, storage_options: StorageOptions) -> list[File]:
     sources = source if isinstance(source, list | tuple) else [source]
     files = [file for each in sources for file in _find(each, storage_options)]
     if not files:
-        raise EvalError("`path` is an empty list. Name a file, a folder or a glob.")
+        raise UsageError("`path` is an empty list. Name a file, a folder or a glob.")
     for file in files:
         if file.format is None:
-            raise EvalError(
+            raise UsageError(
                 f"The format of {file} is not known from its name. It must end in one of "
                 f"{listing(list(_FORMATS), most=len(_FORMATS))}. Rename or convert it."
             )
         if file.format != files[0].format:
-            raise EvalError(
+            raise UsageError(
                 f"{files[0]} and {file} are in different formats. Choose one with a glob, such as "
                 f"'*{files[0].suffix}'."
             )

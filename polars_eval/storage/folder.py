@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Protocol, TypeAlias
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import UsageError
 
 Location: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = dict[str, str] | None
@@ -62,7 +62,7 @@ class Folder(Protocol):
 def open_folder(path: Location, storage_options: StorageOptions = None) -> Folder:
     """The folder at a path or URL."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise EvalError(f"`path` must be the path or URL of a folder, but it is {path!r}.")
+        raise UsageError(f"`path` must be the path or URL of a folder, but it is {path!r}.")
     text = os.fspath(path)
     if is_url(text):
         from polars_eval.storage.bucket import BucketFolder
@@ -131,7 +131,7 @@ class LocalFolder:
     @contextlib.contextmanager
     def writing(self) -> Iterator[bool]:
         if self.path.exists() and not self.path.is_dir():
-            raise EvalError(
+            raise UsageError(
                 f"{str(self)!r} is a file, but a dataset is a folder. Choose another path."
             )
         is_new = not self.path.exists()

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import polars as pl
 
 from polars_eval.arguments import Dtypes
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.schemas.roles import matching, role_of
 from polars_eval.storage.folder import MANIFEST, Folder
 
@@ -94,7 +94,7 @@ def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     try:
         checked: dict[str, Any] = json.loads(json.dumps({**(metadata or {})}, allow_nan=False))
     except (TypeError, ValueError) as error:
-        raise EvalError(
+        raise UsageError(
             f"`metadata` must be a dictionary that JSON can hold ({error}). Convert other values, "
             "such as dates and paths, to strings."
         ) from None

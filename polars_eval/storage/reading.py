@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.storage import manifest as manifests
 from polars_eval.storage.folder import MANIFEST, Folder, Location, StorageOptions, open_folder
 from polars_eval.storage.manifest import Manifest
@@ -70,7 +70,7 @@ def scan_files(folder: Folder, names: list[str]) -> pl.LazyFrame:
 def _require(folder: Folder) -> Manifest:
     found = manifests.load(folder)
     if found is None:
-        raise EvalError(
+        raise UsageError(
             f"There is no dataset at {str(folder)!r}: it has no {MANIFEST}. Check the path; "
             "for files that `write` did not make, use `pe.scan`."
         )

@@ -16,7 +16,7 @@ import polars as pl
 
 from polars_eval import extras
 from polars_eval.engine.rows import stream
-from polars_eval.errors import EvalError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import series
 from polars_eval.storage.files import File
 from polars_eval.storage.folder import without_secrets
@@ -250,13 +250,13 @@ class SheetTable:
         except calamine.CalamineError as error:
             raise unreadable(file, error) from None
         if options.sheet not in (None, *book.sheet_names):
-            raise EvalError(
+            raise UsageError(
                 f"{file} has no sheet {options.sheet!r}, only {listing(book.sheet_names)}."
             )
         sheets = {
             name: [[_cell(value, options.decimal) for value in row] for row in rows]
             for name in ([options.sheet] if options.sheet else book.sheet_names)
-            if (rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(False))
         }
         scores = {name: max(matches(rows[:200], schema)) for name, rows in sheets.items()}
         best = [name for name in sheets if scores[name] == max(scores.values())]

@@ -67,7 +67,7 @@ def write(
     folder = open_folder(path, storage_options)
     plan = inspect(frame) if arguments.dtypes_of(frame) else None
     if plan is None:
-        raise EvalError("The frame has no columns, so there is nothing to write.")
+        raise UsageError("The frame has no columns, so there is nothing to write.")
     plan.refuse_stale()
     ignores_time = time is False or plan.facts.ignores_time
     writer = Writer(frame.lazy(), schema, assignment, metadata, ignores_time=ignores_time)
@@ -103,7 +103,7 @@ class Writer:
         self.dtypes: Dtypes = arguments.dtypes_of(frame)
         self.roles = Roles() if schema is None else roles_of(schema, self.dtypes)
         if objects := [name for name, dtype in self.dtypes.items() if dtype == pl.Object]:
-            raise EvalError(
+            raise UsageError(
                 f"Parquet cannot hold the Python objects in {listing(objects)}. "
                 "Drop or convert them."
             )

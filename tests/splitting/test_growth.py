@@ -54,6 +54,7 @@ def test_kept_folds_stay_even_as_rows_trickle_in():
         grown = frame.head(rows).eval.kfold(key="id", keep=folds)
         assert grown.head(rows - 1).equals(folds)
         assert np.ptp(sizes(grown, "fold")) <= 1
+        folds = grown
 
 
 def test_new_rows_go_where_they_are_short_when_they_cannot_make_up_for_all():
