@@ -15,7 +15,7 @@ from polars_eval.metrics.confusion import confusion, matrix
 from polars_eval.metrics.curves import calibration_curve, pr_curve, roc_curve
 from polars_eval.metrics.per_class import per_class
 from polars_eval.metrics.regression import regression
-from polars_eval.pipeline import prepare
+from polars_eval.pipeline.prepare import prepare
 from polars_eval.predictions import cross_predict
 from polars_eval.reporting.report import report
 from polars_eval.schemas.audit import audit

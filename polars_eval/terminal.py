@@ -127,6 +127,8 @@ def show_manifest(manifest: Manifest, path: str, *, as_json: bool) -> None:
         counts = (preparation[f"rows_{kind}"] for kind in ("in", "written", "rejected"))
         print("\n{:,} rows in = {:,} written + {:,} rejected".format(*counts), end="")
         print(f", kept in {preparation['rejected']}" if preparation["rejected"] else "")
-        for finding in preparation["audit"]:
+        if preparation["audit"] is None:
+            print("A cluster does not look for the audit's warnings; `polars-eval audit` does.")
+        for finding in preparation["audit"] or []:
             print(_printable(f"Audit warning, {finding['check']}: {finding['detail']}"))
     return None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+import operator
 import pickle
 import tempfile
 import threading
@@ -11,15 +13,18 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 U = TypeVar("U")
+V = TypeVar("V")
 
 _MOST_THREADS = 8  # Beyond this, threads only queue for the interpreter lock.
+_RUN_BLOCKS = 8
 
 
 def parallel(
@@ -73,7 +78,7 @@ class Blocks(Generic[T]):
         held: list[int] = []
         weakref.finalize(self, budget.release, held)
         for item in items:
-            size = _size(item)
+            size = size_of(item)
             if size <= budget.free:
                 budget.free -= size
                 held.append(size)
@@ -116,6 +121,24 @@ class Blocks(Generic[T]):
         """Reduce each block to something small, in order."""
         return parallel(function, self)
 
+    def total(self, function: Callable[[T], NDArray[np.int64]]) -> NDArray[np.int64]:
+        """The sum of some counts of each block. There must be a block."""
+        return functools.reduce(operator.iadd, self.summaries(function))
+
+    def together(self, function: Callable[..., U], *others: Iterable[Any]) -> Iterable[U]:
+        """Apply a function to the items that other sequences have for each of these blocks."""
+        return parallel(lambda items: function(*items), zip(*others, strict=True))
+
+    def exchange(
+        self, divide: Callable[[list[T]], list[U]], shares: int, finish: Callable[[list[U]], V]
+    ) -> Iterator[V]:
+        """Divide each run of blocks into shares, and then finish each share from all the runs."""
+        items = iter(self)
+        runs = iter(lambda: list(itertools.islice(items, _RUN_BLOCKS)), [])
+        divided = itertools.chain.from_iterable(parallel(divide, runs))
+        kept = Blocks(divided, Budget(math.inf) if shares == 1 else self.budget)
+        return parallel(lambda share: finish(list(kept.every(shares, share))), range(shares))
+
 
 class _View(Blocks[U]):
     def __init__(self, blocks: Blocks[T], function: Callable[[T], U]) -> None:
@@ -128,9 +151,10 @@ class _View(Blocks[U]):
         return self._read(step, first)
 
 
-def _size(item: object) -> int:
+def size_of(item: object) -> int:
+    """The bytes of the arrays and frames in an item."""
     if isinstance(item, np.ndarray):
         return item.nbytes
     if isinstance(item, pl.DataFrame | pl.Series):
         return int(item.estimated_size())
-    return sum(map(_size, item)) if isinstance(item, tuple | list) else 0
+    return sum(map(size_of, item)) if isinstance(item, tuple | list) else 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,16 +11,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.engine import hashing
-from polars_eval.engine.blocks import Blocks, Budget, parallel
+from polars_eval.engine.blocks import Blocks
 from polars_eval.engine.codes import locate, starts_of_runs
 from polars_eval.engine.hashing import Hashes
-from polars_eval.engine.rows import Batch, concat
+from polars_eval.engine.rows import Batch, Source, concat
 
 T = TypeVar("T")
 
 SORT_ROWS = 1 << 24
-"""The most hashes that are sorted at once. More are first partitioned on disk."""
-_PARTITION_BITS = 8
+"""The most hashes that are sorted at once. More are first divided into shares by value."""
 _GOLDEN_INVERSE = np.uint64(pow(int(hashing.GOLDEN), -1, 2**64))
 
 
@@ -33,9 +32,35 @@ def repeated_hashes(blocks: Blocks[T], hashes_of: Callable[[T], Hashes]) -> Hash
         return np.empty(0, np.uint64)
     size = sum(span.size for span in spans)
     if size <= SORT_ROWS:
-        return _repeated(np.concatenate([hashes_of(block) for block in blocks]))
-    found = parallel(_repeated, _partitions(blocks, hashes_of))
-    return np.sort(np.concatenate(list(found)) * _GOLDEN_INVERSE)
+        (found,) = blocks.exchange(lambda run: [list(map(hashes_of, run))], 1, _repeated)
+        return found
+    shares = 2 * size // SORT_ROWS + 1
+    edges = np.arange(1, shares, dtype=np.uint64) * np.uint64(2**64 // shares)
+
+    def divide(run: list[T]) -> list[list[Hashes]]:
+        spread = np.concatenate(list(map(hashes_of, run)))
+        spread *= hashing.GOLDEN
+        spread.sort()
+        return [[share] for share in np.split(spread, np.searchsorted(spread, edges))]
+
+    return np.sort(
+        np.concatenate(list(blocks.exchange(divide, shares, _repeated))) * _GOLDEN_INVERSE
+    )
+
+
+def shared_hashes(rows: Source, names: Sequence[str]) -> Hashes:
+    """The sorted hashes of some columns that several rows have."""
+    hashed = rows.blocks(names, lambda batch: hashing.hash_rows(batch.frame), hashes=True)
+    return repeated_hashes(hashed, lambda hashes: hashes)
+
+
+def repeated_positions(rows: Source, names: Sequence[str]) -> NDArray[np.int64]:
+    """The rows, in order, that have the same values in some columns as another row."""
+    shared = shared_hashes(rows, names)
+    if not len(shared):
+        return np.empty(0, np.int64)
+    twins = find_twins(rows, names, shared)
+    return np.sort(twins.positions[twins.repeated])
 
 
 class _Span(NamedTuple):
@@ -52,35 +77,12 @@ def _span(hashes: Hashes) -> _Span:
     return _Span(len(hashes), rising, int(hashes[0]), int(hashes[-1]))
 
 
-def _repeated(hashes: Hashes) -> Hashes:
+def _repeated(runs: list[list[Hashes]]) -> Hashes:
+    hashes = np.concatenate([piece for run in runs for piece in run])
     hashes.sort()
     again = hashes[1:][hashes[1:] == hashes[:-1]]
     repeated: Hashes = again[starts_of_runs(again)]
     return repeated
-
-
-def _partitions(blocks: Blocks[T], hashes_of: Callable[[T], Hashes]) -> Iterator[Hashes]:
-    """The hashes times `GOLDEN`, which spreads them, in sets that share their top bits."""
-    count = 1 << _PARTITION_BITS
-    edges = np.arange(1, count, dtype=np.uint64) << np.uint64(64 - _PARTITION_BITS)
-
-    def runs() -> Iterator[Hashes]:
-        waiting: list[Hashes] = []
-        for block in blocks:
-            waiting.append(hashes_of(block) * hashing.GOLDEN)
-            if sum(map(len, waiting)) >= SORT_ROWS // 8:
-                yield np.concatenate(waiting)
-                waiting = []
-        if waiting:
-            yield np.concatenate(waiting)
-
-    def cut(run: Hashes) -> list[Hashes]:
-        run.sort()
-        return np.split(run, np.searchsorted(run, edges))
-
-    pieces = Blocks(itertools.chain.from_iterable(parallel(cut, runs())), Budget(0))
-    for partition in range(count):
-        yield np.concatenate(list(pieces.every(count, partition)))
 
 
 class Twins(NamedTuple):
@@ -93,7 +95,7 @@ class Twins(NamedTuple):
     """True where another row really has the same values; False for a mere collision."""
 
 
-def find_twins(batches: Iterable[Batch], hashes: Hashes) -> Twins:
+def find_twins(rows: Source, names: Sequence[str], hashes: Hashes) -> Twins:
     """Pick out the rows that have one of some sorted hashes."""
 
     def fetch(batch: Batch) -> tuple[NDArray[np.int64], Hashes, pl.DataFrame]:
@@ -101,7 +103,7 @@ def find_twins(batches: Iterable[Batch], hashes: Hashes) -> Twins:
         places = np.flatnonzero(locate(hashes, own)[1])
         return places + batch.start, own[places], batch.frame[places]
 
-    fetched = list(parallel(fetch, batches))
+    fetched = list(rows.summaries(names, fetch))
     positions = np.concatenate([piece[0] for piece in fetched])
     own = np.concatenate([piece[1] for piece in fetched])
     values = concat([piece[2] for piece in fetched])

@@ -33,6 +33,8 @@ class Plan:
     """Our step, if the frame is its result with nothing done to it since."""
     stamps: dict[str, tuple[int, int]] = field(default_factory=dict)
     """The size and modification time of each local Parquet or IPC file that is scanned."""
+    sliceable: bool = False
+    """The frame only adds or drops columns of such files, so a slice need not read other rows."""
 
     @property
     def file_bytes(self) -> int:
@@ -89,6 +91,7 @@ class _Reader:
         self._steps: dict[Step, None] = {}
         self._inputs: list[int] = []
         self._stamps: dict[str, tuple[int, int]] = {}
+        self._sliceable = True
 
     def read(self) -> Plan:
         root = self._plan.get_node()
@@ -106,7 +109,9 @@ class _Reader:
         view = self._view()
         bare = type(view).__name__ == "DataFrameScan" and view.projection is None
         data = pl.DataFrame._from_pydf(view.df) if bare else None
-        return Plan(known[root], list(self._steps), data, _own_step(view), self._stamps)
+        facts = known[root]
+        sliceable = self._sliceable and facts.repeatable
+        return Plan(facts, list(self._steps), data, _own_step(view), self._stamps, sliceable)
 
     def _view(self) -> Any:
         try:
@@ -116,21 +121,34 @@ class _Reader:
 
     def _facts(self, inputs: list[Facts]) -> Facts:
         view = self._view()
-        rule: Callable[..., Facts] | None = getattr(self, f"_{type(view).__name__.lower()}", None)
+        kind = type(view).__name__
+        self._sliceable &= kind in (
+            "SimpleProjection",
+            "HStack",
+            "Select",
+        ) or self._is_columnar_scan(view)
+        rule: Callable[..., Facts] | None = getattr(self, f"_{kind.lower()}", None)
         if rule is not None:
             return rule(view, *inputs)
-        if not inputs and self._is_plain_scan():
+        if not inputs and self._unviewable_scan():
             return Facts()
         unknown = self._unknown(inputs, "a step whose order is unknown, such as `map_batches`")
         return replace(unknown, doubtful_rows=True)
 
-    def _is_plain_scan(self) -> bool:
+    def _unviewable_scan(self) -> str | None:
         """Polars has no view of a scan of some file formats, but says that it is a scan."""
         try:
             self._plan.view_current_node()
         except NotImplementedError as error:
-            return str(error) in ("ipc scan", "scan with hive partitioning", "lines scan")
-        return False
+            if str(error) in ("ipc scan", "scan with hive partitioning", "lines scan"):
+                return str(error)
+        return None
+
+    def _is_columnar_scan(self, view: Any) -> bool:
+        if type(view).__name__ == "Scan":
+            with contextlib.suppress(NotImplementedError):
+                return view.scan_type[0] in ("parquet", "ipc")
+        return view is None and self._unviewable_scan() not in (None, "lines scan")
 
     def _unknown(self, inputs: list[Facts], step: str) -> Facts:
         merged = _merge(inputs).disordered(step)
@@ -158,9 +176,8 @@ class _Reader:
         return Facts()
 
     def _scan(self, view: Any) -> Facts:
-        with contextlib.suppress(NotImplementedError):
-            if view.scan_type[0] in ("parquet", "ipc"):
-                self._stamps |= {path: stamp for path in view.paths if (stamp := _stamp(path))}
+        if self._is_columnar_scan(view):
+            self._stamps |= {path: stamp for path in view.paths if (stamp := _stamp(path))}
         return Facts()
 
     def _pythonscan(self, view: Any) -> Facts:

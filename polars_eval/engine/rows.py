@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import polars as pl
 
 from polars_eval.arguments import AnyFrame, Dtypes, Frame
-from polars_eval.engine.blocks import Blocks, Budget
+from polars_eval.engine.blocks import Blocks, Budget, parallel
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.steps import Replay, Step
 from polars_eval.errors import EvalError
 from polars_eval.names import cols, pick
+
+T = TypeVar("T")
 
 BLOCK_ROWS = 1 << 18
 """Rows per block: few enough that a block's arrays stay in the processor's cache."""
@@ -33,8 +35,20 @@ class Batch(NamedTuple):
     frame: pl.DataFrame
 
 
+class Source(Protocol):
+    """Rows that passes can be made over, on this machine or on a cluster."""
+
+    def summaries(self, names: Sequence[str], function: Callable[[Batch], T]) -> Iterator[T]:
+        """Reduce each block of some columns to something small, in order."""
+
+    def blocks(
+        self, names: Sequence[str], function: Callable[[Batch], T], *, hashes: bool
+    ) -> Blocks[T]:
+        """Keep a few bytes of each row, or with `hashes` eight more, for later passes."""
+
+
 class Rows:
-    """The rows of a frame during one collection."""
+    """The rows of a frame during one collection, as a `Source` on this machine."""
 
     def __init__(self, frame: AnyFrame, plan: Plan, *, keep: bool = False) -> None:
         """`keep` reads the rows just once if they fit in `KEPT_BYTES`."""
@@ -43,16 +57,22 @@ class Rows:
         self._plan = plan
         self._height: int | None = None
         self._spooled: Blocks[pl.DataFrame] | None = None
+        if plan.sliceable and self.in_memory is None:
+            _ = self.height  # The footers give it, so too many rows are refused at once.
         if not plan.facts.repeatable:
             self._spooled = Blocks(stream(self.lazy), Budget(KEPT_BYTES))
         elif keep and self.in_memory is None and plan.file_bytes < KEPT_BYTES:
             self.in_memory = _collect_if_small(self.lazy)
 
-    def budget(self, *, hashes: bool) -> Budget:
-        """Room for what passes keep. Rows that are in memory anyway need no limit."""
-        if self.in_memory is not None:
-            return Budget(math.inf)
-        return Budget(HASH_BYTES if hashes else SUMMARY_BYTES)
+    def summaries(self, names: Sequence[str], function: Callable[[Batch], T]) -> Iterator[T]:
+        return parallel(function, self.batches(names), worthwhile=bool(names))
+
+    def blocks(
+        self, names: Sequence[str], function: Callable[[Batch], T], *, hashes: bool
+    ) -> Blocks[T]:
+        room = HASH_BYTES if hashes else SUMMARY_BYTES
+        budget = Budget(room if self.in_memory is None else math.inf)
+        return Blocks(self.summaries(names, function), budget)
 
     @property
     def height(self) -> int:
@@ -95,12 +115,11 @@ class Rows:
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """Some columns of all rows, in blocks of about `BLOCK_ROWS`."""
-        return in_batches(self.frames(names))
-
-    def collect(self, names: Sequence[str]) -> pl.DataFrame:
-        """Some columns of all rows, in memory."""
-        frames = list(self.frames(names))
-        return concat(frames) if frames else self.lazy.select(cols(names)).clear().collect()
+        if names:
+            return in_batches(self.frames(names))
+        height = self.height
+        starts = range(0, height, BLOCK_ROWS)
+        return (Batch(at, pl.DataFrame(height=min(BLOCK_ROWS, height - at))) for at in starts)
 
     def beside(self, names: Sequence[str], added: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Some columns of all rows, next to other columns that come in pieces of any size."""
@@ -115,6 +134,16 @@ class Rows:
             ready = concat(waiting)
             waiting = [ready.slice(frame.height)] if ready.height > frame.height else []
             yield frame.hstack(ready.slice(0, frame.height).rechunk())
+
+
+def rows_of(frame: AnyFrame) -> Rows:
+    """The rows of any frame."""
+    return Rows(frame, inspect(frame))
+
+
+def collect(rows: Source, names: Sequence[str]) -> pl.DataFrame:
+    """Some columns of all rows, in memory. With no rows, there are no columns either."""
+    return concat(list(rows.summaries(names, lambda batch: batch.frame)) or [pl.DataFrame()])
 
 
 def run(frame: pl.LazyFrame, plan: Plan, names: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -177,6 +206,8 @@ def transform(
     facts: Facts,
     prepare: Callable[[], Replay],
     prepare_whole: Callable[[], Replay] | None = None,
+    *,
+    details: object = None,
 ) -> Frame:
     """Run a step now on a DataFrame, or at each collection of a LazyFrame."""
 
@@ -185,7 +216,7 @@ def transform(
         return prepare_whole() if whole and prepare_whole else prepare()
 
     if isinstance(frame, pl.LazyFrame):
-        return Step(prepare_afresh, dtypes, facts, plan.steps).lazy(name)
+        return Step(prepare_afresh, dtypes, facts, plan.steps, details).lazy(name)
     pieces = list(prepare()(list(dtypes)))
     if not pieces:
         return pl.DataFrame(schema=dtypes)

@@ -8,6 +8,7 @@ their own passes. So while a step starts up it holds those steps, and they do th
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from polars.io.plugins import register_io_source
 
 from polars_eval.arguments import Dtypes
 from polars_eval.engine.facts import Facts
+from polars_eval.errors import EvalError
 from polars_eval.names import pick
 
 Replay: TypeAlias = Callable[[Sequence[str]], Iterator[pl.DataFrame]]
@@ -43,12 +45,13 @@ class Step:
         dtypes: Dtypes,
         facts: Facts,
         upstream: Sequence[Step],
+        details: object = None,
     ) -> None:
         self._prepare = prepare
         self._dtypes = dict(dtypes)
         self.facts = facts
         self.upstream = upstream
-        self.details: object = None
+        self.details = details
         """Anything more that this step offers to a step that follows it directly."""
         self.held: _Held | None = None
 
@@ -68,7 +71,7 @@ class Step:
     ) -> Iterator[pl.DataFrame]:
         names = list(self._dtypes) if columns is None else columns
         # The hold ends before the first yield, as a caller may leave this generator suspended.
-        with hold(self.upstream):
+        with hold(self.upstream), row_limit():
             whole = columns is None and predicate is None and n_rows is None
             batches = self._replay(whole and self.held is None)(names or list(self._dtypes)[:1])
             batch = next(batches, None)
@@ -89,6 +92,21 @@ class Step:
             if held.replay is None:
                 held.replay = self._prepare(whole)
             return held.replay
+
+
+@contextlib.contextmanager
+def row_limit() -> Iterator[None]:
+    """Explain the error that Polars gives when it cannot count the rows."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if not re.search("maximum length reached|row index with offset .* overflows", str(error)):
+            raise
+        raise EvalError(
+            f"The frame has more than {2**32 - 1:,} rows, which this build of Polars cannot count. "
+            'Install the 64-bit build with `pip install "polars[rt64]"`, or use `prepare` on a '
+            "cluster."
+        ) from None
 
 
 @contextlib.contextmanager

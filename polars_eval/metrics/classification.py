@@ -45,6 +45,7 @@ def classification(
     by: Columns | None = None,
     weight: str | None = None,
     nulls: Nulls = "raise",
+    client: Any = None,
 ) -> Frame:
     """Measure a classifier: one row of `metric` and `value` each, null where undefined.
 
@@ -66,6 +67,7 @@ def classification(
         by: Measure each group of these column(s) separately, such as each `"fold"`.
         weight: A column of weights. Weight 0 drops a row.
         nulls: Whether a null or NaN is an error, or drops its row.
+        client: A `dask.distributed.Client`, as for `confusion`. It gives the label metrics only.
 
     Raises:
         EvalError: At the call for wrong arguments. At collection for null or NaN, a negative
@@ -89,7 +91,15 @@ def classification(
         names |= scores.names
     sure = confidence(ci, seed)
     inputs = read_inputs(
-        frame, values, names, by=by, weight=weight, nulls=nulls, cluster=cluster, ci=ci
+        frame,
+        values,
+        names,
+        by=by,
+        weight=weight,
+        nulls=nulls,
+        cluster=cluster,
+        ci=ci,
+        client=client,
     )
     given = None if positive is None else kind.convert("positive", [positive])
     options = tallies.options(beta, zero_division)
@@ -100,17 +110,18 @@ def classification(
             return "`predicted`, or `score` with `threshold`"
         if name not in _LABEL_METRICS and scores is None:
             return "`score`"
+        if name not in _LABEL_METRICS and client is not None:
+            return "the rows on one machine, without `client`"
         if "scores" in needs and scores is not None and scores.classes is None:
             return "`score` as a mapping from each class to its column"
         return "`beta`" if "beta" in needs and beta is None else None
 
-    if metrics is None:
-        wanted = [name for name in catalog.CLASSIFICATION if not lacks(name)]
-    else:
-        wanted = catalog.chosen(metrics, catalog.CLASSIFICATION)
+    wanted = [name for name in catalog.CLASSIFICATION if not lacks(name)]
+    if metrics is not None or not wanted:
+        wanted = catalog.chosen("accuracy" if metrics is None else metrics, catalog.CLASSIFICATION)
         if name := next(filter(lacks, wanted), None):
             raise UsageError(
-                f"The metric {name!r} needs {lacks(name)}. Pass it, or drop the metric."
+                f"The metric {name!r} needs {lacks(name)}. Change that, or drop the metric."
             )
 
     def compute() -> pl.DataFrame:
@@ -188,7 +199,7 @@ class _Job:
         if "predicted" not in self._inputs.names:
             score = pl.col("score_0")
             guess = pl.when(score.is_finite()).then(score >= (self._threshold or 0))
-        counts = counting(self._inputs, guess).collect()
+        counts = counting(self._inputs, guess)
         refuse_unusable(self._inputs, counts)
         return counts
 

@@ -33,6 +33,7 @@ def confusion(
     by: Columns | None = None,
     weight: str | None = None,
     nulls: Nulls = "raise",
+    client: Any = None,
 ) -> Frame:
     """Count every pair of classes, zeros too: `truth`, `predicted`, `count`.
 
@@ -49,13 +50,15 @@ def confusion(
         by: Measure each group of these column(s) separately.
         weight: A column of weights; `count` is then their Float64 total. Weight 0 drops a row.
         nulls: Whether a null or NaN is an error, or drops its row.
+        client: A `dask.distributed.Client`. Its workers each count a slice of a Parquet or IPC
+            scan; a query with a filter or a join is counted by one of them.
 
     Examples:
         >>> frame = pl.DataFrame({"y": [0, 0, 1, 1, 1], "guess": [1, 0, 1, 1, 1]})
         >>> frame.eval.confusion("y", "guess").rows()
         [(0, 0, 1), (0, 1, 1), (1, 0, 0), (1, 1, 3)]
     """
-    inputs, kind = label_inputs(frame, truth, predicted, by, weight, nulls)
+    inputs, kind = label_inputs(frame, truth, predicted, by, weight, nulls, client)
     arguments.choice("normalize", normalize, (None, *_AXES))
     classes = None if labels is None else _checked_labels(labels, kind)
     columns = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -41,6 +41,7 @@ def label_inputs(
     by: Columns | None,
     weight: str | None,
     nulls: Nulls,
+    client: Any,
 ) -> tuple[Inputs, LabelType]:
     """Check the arguments of a measure of two label columns."""
     dtypes = arguments.dtypes_of(frame)
@@ -50,11 +51,11 @@ def label_inputs(
     }
     kind = label_type(dtypes, *names.values())
     values = {ours: col(name) for ours, name in names.items()}
-    return read_inputs(frame, values, names, by=by, weight=weight, nulls=nulls), kind
+    return read_inputs(frame, values, names, by=by, weight=weight, nulls=nulls, client=client), kind
 
 
-def counting(inputs: Inputs, predicted: pl.Expr | None = None) -> pl.LazyFrame:
-    """The query for the counts. `predicted` stands in for that column."""
+def counting(inputs: Inputs, predicted: pl.Expr | None = None) -> pl.DataFrame:
+    """The counts of the cells that occur. `predicted` stands in for that column."""
     keys = [*inputs.by, *(["cluster"] if inputs.clustered else []), "truth"]
     sums = {"rows": pl.len().cast(pl.Int64)}
     if inputs.weighted:
@@ -62,14 +63,18 @@ def counting(inputs: Inputs, predicted: pl.Expr | None = None) -> pl.LazyFrame:
         sums |= {"count": weight.sum(), "squares": (weight * weight).sum()}
         sums |= {"lightest": weight.min(), "weights": weight.count().cast(pl.Int64)}
     guess = pl.col("predicted") if predicted is None else predicted.alias("predicted")
-    return inputs.frame.group_by(*keys, guess).agg(**sums)
+    counts = inputs.each_piece(lambda frame: frame.group_by(*keys, guess).agg(**sums))
+    if inputs.workers is None:
+        return counts
+    merged = (pl.min(name) if name == "lightest" else pl.sum(name) for name in sums)
+    return counts.group_by(*keys, "predicted").agg(merged)
 
 
 def count_cells(inputs: Inputs, kind: LabelType, labels: pl.Series | None = None) -> Cells:
     """Count the frame's cells, among the given classes or all that it has."""
     inputs.refuse_pooling()
     refuse_scores_as_labels(inputs)
-    return to_cells(inputs, counting(inputs).collect(), kind, labels)
+    return to_cells(inputs, counting(inputs), kind, labels)
 
 
 def to_cells(

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
+from polars_eval.engine.cluster import Cluster
 from polars_eval.engine.codes import Codebook, Integers, encode, narrow
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, pick
@@ -30,8 +31,11 @@ class Inputs:
     names: Mapping[str, str]
     """The user's name for each of ours."""
     by: tuple[str, ...]
-    guarded: pl.LazyFrame | None
-    """Whether each group has training rows and held-out ones, where the frame can have both."""
+    source: pl.LazyFrame
+    """The user's frame."""
+    select: Callable[[pl.LazyFrame], pl.LazyFrame]
+    """From that frame, or a piece of it, to ours."""
+    workers: Cluster | None
 
     @property
     def weighted(self) -> bool:
@@ -55,9 +59,28 @@ class Inputs:
         front = [keys[name].gather(groups).alias(self.names[name]) for name in self.by]
         return pl.DataFrame({column.name: column for column in [*front, *columns]})
 
+    def each_piece(self, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
+        """A summary of `frame` or, on a cluster, those of its pieces one after another."""
+        if self.workers is None:
+            return query(self.frame).collect()
+        select = self.select
+        return self._of_source(lambda piece: query(select(piece)))
+
+    def _of_source(self, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
+        if self.workers is None:
+            return query(self.source).collect()
+        pieces = self.workers.divide([self.source])
+        return pl.concat(self.workers.each(lambda piece: query(piece).collect(), pieces))
+
     def refuse_pooling(self) -> None:
         """Scores on training rows must not be mixed into scores on held-out ones."""
-        if self.guarded is not None and self.guarded.collect()["mixed"].any():
+        by = [self.names[name] for name in self.by]
+        if "part" in by or not is_cross_predicted(self.source.collect_schema()):
+            return
+        keys = [col(name).alias(ours) for name, ours in zip(by, self.by, strict=True)]
+        trains = pl.col("part").eq_missing("train")
+        kinds = self._of_source(lambda rows: rows.group_by(*keys, trains).agg()).unique()
+        if kinds.height > (kinds.n_unique(list(self.by)) if by else 1):
             raise EvalError(
                 "These predictions hold training rows as well as held-out ones, and pooling them "
                 "would flatter the model. Add 'part' to `by`, or filter on it."
@@ -83,8 +106,9 @@ class Inputs:
                 faults[name, "infinite"] = value.is_infinite()
             if name == "weight":
                 faults[name, "negative"] = value < 0
-        sums = (fault.sum().alias(str(index)) for index, fault in enumerate(faults.values()))
-        rows, *counts = self.frame.select(pl.len(), *sums).collect().row(0)
+        sums = [fault.sum().alias(str(index)) for index, fault in enumerate(faults.values())]
+        totals = self.each_piece(lambda frame: frame.select(pl.len(), *sums))
+        rows, *counts = totals.cast(pl.Int64).sum().row(0)
         found = {fault: count for fault, count in zip(faults, counts, strict=True) if count}
         if not rows:
             raise EvalError(
@@ -112,6 +136,7 @@ def read_inputs(
     nulls: Nulls,
     cluster: Columns | None = None,
     ci: float | None = None,
+    client: Any = None,
 ) -> Inputs:
     """Check the arguments that all measures take.
 
@@ -136,22 +161,21 @@ def read_inputs(
         names["cluster"] = ", ".join(clusters)
         parts = list(map(col, clusters))
         values["cluster"] = parts[0] if len(parts) == 1 else pl.struct(parts)
-    lazy = frame.lazy()
-    selected = lazy.select(**{key: col(name) for key, name in keys.items()}, **values)
-    own = selected.collect_schema()
-    if weight is not None:
-        selected = selected.filter(pl.col("weight").ne_missing(0))
-    if nulls == "drop":
-        floats = [name for name in values if own[name].is_float()]
-        selected = selected.drop_nulls(list(values))
-        selected = selected.drop_nans(floats) if floats else selected
-    guarded = None
-    if from_resamples and "part" not in keys.values():
-        trains = pl.col("part") == "train"
-        mixed = (trains.any() & ~trains.all()).alias("mixed")
-        grouping = [col(name).alias(key) for key, name in keys.items()]
-        guarded = lazy.group_by(grouping).agg(mixed) if keys else lazy.select(mixed)
-    return Inputs(selected, own, {**keys, **names}, tuple(keys), guarded)
+    columns = {key: col(name) for key, name in keys.items()} | values
+    own = frame.lazy().select(**columns).collect_schema()
+
+    def select(rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = rows.select(**columns)
+        if weight is not None:
+            rows = rows.filter(pl.col("weight").ne_missing(0))
+        if nulls == "drop":
+            floats = [name for name in values if own[name].is_float()]
+            rows = rows.drop_nulls(list(values))
+            rows = rows.drop_nans(floats) if floats else rows
+        return rows
+
+    source, workers = frame.lazy(), None if client is None else Cluster(client)
+    return Inputs(select(source), own, keys | names, tuple(keys), source, select, workers)
 
 
 def is_cross_predicted(dtypes: Dtypes) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -99,8 +100,7 @@ def refuse_scores_as_labels(inputs: Inputs, names: Iterable[str] = ("truth", "pr
         dtype = inputs.dtypes.get(name)
         if dtype is None or not (dtype.is_float() or isinstance(dtype, pl.Decimal)):
             continue
-        value = pl.col(name)
-        found = inputs.frame.select(value).filter(value != value.floor()).head(1).collect()
+        found = inputs.each_piece(functools.partial(_first_fraction, pl.col(name))).head(1)
         if found.height:
             remedy = (
                 "Pass probabilities as `score=` to `classification`, with `threshold=` for labels"
@@ -111,6 +111,10 @@ def refuse_scores_as_labels(inputs: Inputs, names: Iterable[str] = ("truth", "pr
                 f"`{name}` {inputs.names[name]!r} holds fractions such as {found.item():.4g}, so "
                 f"it is not a class label. {remedy}; for a continuous target, use `regression`."
             )
+
+
+def _first_fraction(value: pl.Expr, frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.select(value).filter(value != value.floor()).head(1)
 
 
 def places(values: pl.Series, classes: pl.Series) -> pl.Series:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -23,6 +25,7 @@ def per_class(
     by: Columns | None = None,
     weight: str | None = None,
     nulls: Nulls = "raise",
+    client: Any = None,
 ) -> Frame:
     """One row per class: `label`, `tp`, `fp`, `fn`, `tn`, `precision`, `recall`, `f1`, `support`.
 
@@ -34,7 +37,7 @@ def per_class(
         >>> frame.eval.per_class("y", "guess").select("label", "precision", "recall").rows()
         [('a', 1.0, 0.5), ('b', 0.5, 1.0)]
     """
-    inputs, kind = label_inputs(frame, truth, predicted, by, weight, nulls)
+    inputs, kind = label_inputs(frame, truth, predicted, by, weight, nulls, client)
     options = tallies.options(beta, zero_division)
     count = pl.Float64() if inputs.weighted else pl.Int64()
     ratios = ["precision", "recall", "f1", *([] if beta is None else ["fbeta"])]

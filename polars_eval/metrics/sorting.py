@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from polars_eval.engine.blocks import parallel
 from polars_eval.engine.codes import Integers, starts_of_runs
+from polars_eval.engine.ranks import rising_bits
 from polars_eval.engine.rows import BLOCK_ROWS
 from polars_eval.metrics.segments import Numbers
 
@@ -26,13 +27,6 @@ class Sorted(NamedTuple):
     score: Numbers
 
 
-def _rising_bits(scores: Numbers) -> NDArray[np.uint64]:
-    """Integers that are in the order of some Float64 values."""
-    bits = (scores + 0.0).view(np.int64)
-    bits ^= (bits >> 63) | np.int64(-(2**63))
-    return bits.view(np.uint64)
-
-
 def in_pieces(
     group: Integers, score: Numbers, then: Callable[[Sorted], T], piece_rows: int = BLOCK_ROWS
 ) -> Iterator[T]:
@@ -44,14 +38,14 @@ def in_pieces(
     size = len(score)
     row_bits, group_bits = (size - 1).bit_length(), int(group.max()).bit_length()
     score_bits = _BITS - row_bits - group_bits
-    low, high = _rising_bits(np.array([score.min(), score.max()]))
+    low, high = rising_bits(np.array([score.min(), score.max()]))
     dropped = np.uint64(max(int(high - low).bit_length() - score_bits, 0))
     group_shift = np.uint64(_BITS - group_bits)
     keys = np.empty(size, np.uint64)
 
     def pack(start: int) -> None:
         end = min(start + BLOCK_ROWS, size)
-        key = np.subtract(high, _rising_bits(score[start:end]), out=keys[start:end])
+        key = np.subtract(high, rising_bits(score[start:end]), out=keys[start:end])
         key >>= dropped
         key <<= np.uint64(row_bits)
         key |= np.arange(start, end, dtype=np.uint64)

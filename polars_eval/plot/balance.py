@@ -49,9 +49,10 @@ def balance(result: AnyFrame) -> alt.Chart:
     table = table.with_columns(place=label.replace_strict(labels, range(len(labels))))
     scheme: Any = "tableau10" if len(labels) <= 10 else "tableau20"
     bars = chart(table, title, _WIDTH, 26 * len(parts)).mark_bar()
-    return bars.encode(
+    stacked: alt.Chart = bars.encode(
         x=alt.X("share:Q", axis=alt.Axis(format="%", tickCount=5), scale=alt.Scale(nice=False)),
         color=alt.Color("label:N", scale=alt.Scale(domain=labels, scheme=scheme)),
         order="place:Q",
         **axes | {"tooltip": ["part:N", "label:N", "rows:Q"]},
     )
+    return stacked

@@ -11,8 +11,7 @@ import polars as pl
 from polars_eval import arguments, assignments
 from polars_eval.arguments import Columns, Dtypes, Frame
 from polars_eval.assignments import Assignment, count_parts
-from polars_eval.engine.plan import inspect
-from polars_eval.engine.rows import Rows, reduce
+from polars_eval.engine.rows import reduce, rows_of
 from polars_eval.names import col, cols
 from polars_eval.schemas import leaks
 from polars_eval.schemas.leaks import Finding
@@ -73,7 +72,7 @@ def audit(
     )
 
     def compute() -> pl.DataFrame:
-        rows = Rows(frame, inspect(frame)).scan()
+        rows = rows_of(frame).scan()
         errors = leaks.leaks(rows, columns, roles, either=group is None and time is None)
         return leaks.table(errors + list(cautions(rows, columns, roles)))
 

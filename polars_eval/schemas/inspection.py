@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from polars_eval.engine.blocks import Blocks, parallel
-from polars_eval.engine.duplicates import find_twins, repeated_hashes
-from polars_eval.engine.hashing import hash_rows
-from polars_eval.engine.rows import Batch, Rows, in_batches, stream
-from polars_eval.errors import EvalWarning
+from polars_eval.engine.duplicates import repeated_positions
+from polars_eval.engine.rows import Batch, Rows, Source, in_batches, rows_of, stream
 from polars_eval.names import col, cols, unused
 from polars_eval.schemas.contract import Contract, Rule
 from polars_eval.schemas.failures import EXAMPLES, Failure, validation_error
 from polars_eval.wording import shown
 
 _LOCATED_ROWS = 100_000  # Finding a line's number means reading the file up to it, slowly.
+
+
+Repeats: TypeAlias = Mapping[tuple[str, ...], NDArray[np.int64]]
+"""For each set of columns that must be unique, the rows that share their values."""
+
+
+def find_repeats(contract: Contract, conformed: Source) -> Repeats:
+    """The one kind of rule that needs more than a row at a time."""
+    sets = dict.fromkeys(rule.columns for rule in contract.rules if rule.unique)
+    return {columns: repeated_positions(conformed, columns) for columns in sets}
 
 
 class Breach(NamedTuple):
@@ -34,17 +41,31 @@ class Breach(NamedTuple):
 class Inspection:
     """The outcome of all rules. Checks on single values are fused into one pass."""
 
-    def __init__(self, contract: Contract, rows: Rows, where: Callable[[int], str] | None) -> None:
-        """`where` turns a row's position into its file and line."""
+    def __init__(
+        self,
+        contract: Contract,
+        rows: Rows,
+        where: Callable[[int], str] | None,
+        start: int = 0,
+        repeats: Repeats | None = None,
+    ) -> None:
+        """`where` turns a row's position into its file and line.
+
+        A piece of a larger frame is told its `start` there, and the `repeats` among all rows.
+        """
         self._where = where
+        self._start = start
         self._contract = contract
         self.rows = rows
         self._row = unused("_row", {*contract.source, *contract.dtypes})
         self.frame = contract.conform(rows.scan())
         """The conformed rows, with the temporary columns that the breaches refer to."""
-        self._faults: list[Failure] = []
+        self.faults: list[Failure] = []
+        """The failures of the frame as a whole."""
+        self.cautions: list[Failure] = []
+        """Those of checks that only warn."""
         found = self._by_value()
-        marked = [*self._by_uniqueness(), *self._by_custom_checks()]
+        marked = [*self._by_uniqueness(repeats), *self._by_custom_checks()]
         if marked:
             self.frame = self.frame.with_row_index(self._row)
         for rule, positions in marked:
@@ -53,18 +74,22 @@ class Inspection:
         place = {id(rule): index for index, rule in enumerate(contract.rules)}
         found.sort(key=lambda breach: place[id(breach.rule)])
         self.breaches = [breach for breach in found if breach.rule.effect != "warn"]
-        for failure in self._describe([b for b in found if b.rule.effect == "warn"]):
-            warnings.warn(str(failure), EvalWarning, stacklevel=2)
+        self.cautions += self.describe([b for b in found if b.rule.effect == "warn"])
 
     @property
     def broken(self) -> pl.Expr:
         """True in the rows of `frame` that break any rule. There must be some."""
         return pl.any_horizontal(breach.broken for breach in self.breaches)
 
+    def count(self) -> tuple[int, int]:
+        """The number of rows, and of those that break a rule."""
+        broken = self._aggregate([self.broken.sum()])[0] if self.breaches else 0
+        return self.rows.height, broken
+
     def raise_for(self, breaches: Sequence[Breach]) -> None:
         """Raise for these breaches, and for faults of the frame as a whole, if there are any."""
-        if breaches or self._faults:
-            raise validation_error(self._contract.name, self._describe(breaches) + self._faults)
+        if breaches or self.faults:
+            raise validation_error(self._contract.name, self.describe(breaches) + self.faults)
 
     def _by_value(self) -> list[Breach]:
         rules = [(rule, rule.broken) for rule in self._contract.rules if rule.broken is not None]
@@ -86,7 +111,8 @@ class Inspection:
 
     def _aggregate(self, aggregates: Iterable[pl.Expr]) -> list[int]:
         named = [aggregate.alias(str(index)) for index, aggregate in enumerate(aggregates)]
-        return list(self.frame.select(named).collect().row(0)) if named else []
+        # With the length, as Polars refuses one that is too large, but lets a sum wrap round.
+        return list(self.frame.select(*named, pl.len()).collect().row(0)[:-1]) if named else []
 
     def _blame(self, rules: list[tuple[Rule, pl.Expr]]) -> None:
         """Raise for any rule that cannot apply to its column, such as `ge=0` on text."""
@@ -102,25 +128,15 @@ class Inspection:
         cause = (
             f"the check could not run ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
         )
-        self._faults.append(Failure(rule.subject, rule.check, None, [cause]))
+        self.faults.append(Failure(rule.subject, rule.check, None, [cause]))
 
-    def _by_uniqueness(self) -> Iterator[tuple[Rule, pl.Series]]:
+    def _by_uniqueness(self, repeats: Repeats | None) -> Iterator[tuple[Rule, pl.Series]]:
+        if repeats is None:
+            changed = rows_of(self.frame) if self._contract.changes else self.rows
+            repeats = find_repeats(self._contract, changed)
         for rule in self._contract.rules:
-            if not rule.unique:
-                continue
-            hashed = parallel(lambda batch: hash_rows(batch.frame), self._batches(rule.columns))
-            shared = repeated_hashes(
-                Blocks(hashed, self.rows.budget(hashes=True)), lambda hashes: hashes
-            )
-            if len(shared):
-                twins = find_twins(self._batches(rule.columns), shared)
-                if twins.repeated.any():
-                    yield rule, pl.Series(np.sort(twins.positions[twins.repeated]))
-
-    def _batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        if self._contract.changes.keys().isdisjoint(names):
-            return self.rows.batches(names)
-        return in_batches(stream(self.frame.select(cols(names))))
+            if rule.unique and len(repeats[rule.columns]):
+                yield rule, pl.Series(repeats[rule.columns])
 
     def _by_custom_checks(self) -> Iterator[tuple[Rule, pl.Series]]:
         rules = [(rule, rule.custom) for rule in self._contract.rules if rule.custom is not None]
@@ -136,14 +152,12 @@ class Inspection:
             if isinstance(passed, pl.Series):
                 if not passed.all():
                     yield rule, (~passed).arg_true()
-            elif not passed and rule.effect == "warn":
-                warnings.warn(f"{rule} fails", EvalWarning, stacklevel=2)
             elif not passed:
-                self._faults.append(
+                (self.cautions if rule.effect == "warn" else self.faults).append(
                     Failure(rule.subject, rule.check, None, ["the whole frame fails"])
                 )
 
-    def _describe(self, breaches: Sequence[Breach]) -> list[Failure]:
+    def describe(self, breaches: Sequence[Breach]) -> list[Failure]:
         """Read only as far as it takes to find a few examples of each breach."""
         if not breaches:
             return []
@@ -167,7 +181,7 @@ class Inspection:
             places = [f"{', '.join(ids)} {values(ids)}"] if ids and ids != rule.columns else []
             if self._where is not None and batch.start + row < _LOCATED_ROWS:
                 places.append(self._where(batch.start + row))
-            where = f"at {', '.join(places) or f'row {batch.start + row}'}"
+            where = f"at {', '.join(places) or f'row {self._start + batch.start + row}'}"
             return f"{values(rule.columns)} {where}" if rule.columns else where
 
         for batch in in_batches(stream(query)):

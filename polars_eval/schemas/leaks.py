@@ -10,11 +10,10 @@ import polars as pl
 
 from polars_eval import assignments
 from polars_eval.assignments import Assignment
-from polars_eval.engine.blocks import Blocks, Budget, parallel
 from polars_eval.engine.codes import locate
-from polars_eval.engine.duplicates import repeated_hashes
+from polars_eval.engine.duplicates import shared_hashes
 from polars_eval.engine.hashing import hash_rows
-from polars_eval.engine.rows import HASH_BYTES, Batch, concat, in_batches, stream
+from polars_eval.engine.rows import Batch, rows_of, source
 from polars_eval.errors import LeakageError
 from polars_eval.names import col, cols, pick
 from polars_eval.schemas.roles import Roles
@@ -136,11 +135,8 @@ def leaks(
 def repeated_rows(
     frame: pl.LazyFrame, names: Sequence[str], columns: Sequence[Assignment]
 ) -> pl.LazyFrame:
-    """The few rows that may share these columns with another, and their assignments."""
-    hashed = parallel(
-        lambda batch: hash_rows(batch.frame), in_batches(stream(frame.select(cols(names))))
-    )
-    again = repeated_hashes(Blocks(hashed, Budget(HASH_BYTES)), lambda hashes: hashes)
+    """The rows that may share these columns with another, and their assignments."""
+    again = shared_hashes(rows_of(frame), names)
     wanted = frame.select(cols(dict.fromkeys([*names, *(column.name for column in columns)])))
     if not len(again):
         return wanted.clear()
@@ -148,4 +144,6 @@ def repeated_rows(
     def twins(batch: Batch) -> pl.DataFrame:
         return batch.frame.filter(locate(again, hash_rows(pick(batch.frame, names)))[1])
 
-    return concat(list(parallel(twins, in_batches(stream(wanted))))).lazy()
+    dtypes = wanted.collect_schema()
+    found = rows_of(frame).blocks(dtypes.names(), twins, hashes=True)
+    return source(lambda _: iter(found), dtypes, "copies")

@@ -16,13 +16,14 @@ from polars_eval.engine.rows import Rows, stream, transform
 from polars_eval.engine.steps import Replay
 from polars_eval.errors import EvalError
 from polars_eval.names import cols, unused
+from polars_eval.schemas.failures import warn_of
 from polars_eval.schemas.parsed import Parsed
 from polars_eval.schemas.roles import as_schema
 
 if TYPE_CHECKING:
     import pandera.polars as pa
 
-    from polars_eval.schemas.inspection import Inspection
+    from polars_eval.schemas.inspection import Inspection, Repeats
     from polars_eval.schemas.roles import Schema
 
 
@@ -119,12 +120,25 @@ class Checker(Generic[Frame]):
             or any(rule.effect == "drop" for rule in self.contract.rules)
         )
 
-    def inspect(self, *, keep: bool = False) -> Inspection:
-        """Read the rows now, and run every rule."""
+    def conformed(self) -> pl.LazyFrame:
+        """The rows as the rules see them."""
+        return self.contract.conform(self._read.lazy())
+
+    def examine(
+        self, start: int = 0, repeats: Repeats | None = None, *, keep: bool = False
+    ) -> Inspection:
+        """Read the rows now, and run every rule. The arguments are those of `Inspection`."""
         from polars_eval.schemas.inspection import Inspection
 
         rows = Rows(self._read, self._plan, keep=keep)
-        return Inspection(self.contract, rows, self._parsed.where if self._parsed else None)
+        where = self._parsed.where if self._parsed else None
+        return Inspection(self.contract, rows, where, start, repeats)
+
+    def inspect(self, *, keep: bool = False) -> Inspection:
+        """As `examine`, and give any warnings."""
+        inspection = self.examine(keep=keep)
+        warn_of(inspection.cautions)
+        return inspection
 
     def check(self, *, keep: bool = False) -> Inspection:
         """Read the rows now, and raise if any breaks a rule."""
@@ -213,9 +227,14 @@ def _replay(frame: pl.LazyFrame) -> Replay:
     return replay
 
 
+def has_parsers(schema: pa.DataFrameSchema) -> bool:
+    """Whether a schema has parser functions of its own."""
+    return bool(schema.parsers) or any(column.parsers for column in schema.columns.values())
+
+
 def _run_parsers(frame: Frame, schema: pa.DataFrameSchema) -> Frame:
     """Apply a schema's own parser functions, which Pandera runs on the whole frame in memory."""
-    if not schema.parsers and not any(column.parsers for column in schema.columns.values()):
+    if not has_parsers(schema):
         return frame
 
     def parse(data: pl.DataFrame) -> pl.DataFrame:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.arguments import Frame
-from polars_eval.engine.blocks import parallel
 from polars_eval.engine.codes import Integers
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.plan import inspect
-from polars_eval.engine.rows import Rows, transform
+from polars_eval.engine.rows import Rows, Source, transform
 from polars_eval.engine.steps import Replay
 from polars_eval.errors import EvalWarning
 from polars_eval.splitting.identity import Identity, confirm, identify
@@ -24,30 +24,39 @@ from polars_eval.splitting.sizes import Layout, Parts
 from polars_eval.splitting.survey import Outcome, Survey
 from polars_eval.wording import listing, plural
 
-Added = Callable[[], Iterator[pl.DataFrame]]
-"""Yields the new columns, in the order of the rows."""
+Added = Callable[[], Iterable[pl.DataFrame]]
+"""Gives the new columns, in the order of the rows."""
 
 _NAMED_STRATA = 10
+
+
+class Splitter(NamedTuple):
+    """The details of a splitter's step, from which it can be run on a cluster's rows."""
+
+    asked: Request
+    run: Callable[[Source], Added]
 
 
 def attach(
     frame: Frame,
     asked: Request,
     dtype: pl.DataType,
-    scheme: Callable[[Rows, Facts, Identity], Added],
+    scheme: Callable[[Source, Facts, Identity], Added],
 ) -> Frame:
     """Add the columns that a scheme works out from the rows."""
     plan = inspect(frame)
     identity = identify(asked, plan.facts)
+    splitter = Splitter(asked, lambda rows: scheme(rows, plan.facts, identity))
 
     def prepare() -> Replay:
         rows = Rows(frame, plan)
         confirm(rows, asked, plan.facts, identity)
-        added = scheme(rows, plan.facts, identity)
+        added = splitter.run(rows)
         return lambda names: rows.beside([n for n in names if n in asked.dtypes], added())
 
     dtypes = {**asked.dtypes, **dict.fromkeys(asked.names, dtype)}
-    return transform(frame, plan, asked.method, dtypes, asked.result_facts(plan.facts), prepare)
+    facts = asked.result_facts(plan.facts)
+    return transform(frame, plan, asked.method, dtypes, facts, prepare, details=splitter)
 
 
 def attach_surveyed(
@@ -64,25 +73,22 @@ def attach_surveyed(
             return min(layout.sizes(rows))
         return rows // (4 if layout is None else layout.count)
 
-    def run(rows: Rows, facts: Facts, identity: Identity) -> Added:
+    def run(rows: Source, facts: Facts, identity: Identity) -> Added:
         survey = Survey(rows, asked, facts, identity, smallest)
         outcomes = scheme(survey)
         if layout is not None and asked.strata:
             _warn_of_short_strata(survey, outcomes, layout)
-        masks: Iterable[NDArray[np.bool_] | None] = survey.inside or [None] * len(survey.sizes)
+        sequences: list[Iterable[Any]] = [outcome.values for outcome in outcomes]
+        sequences += [] if survey.inside is None else [survey.inside]
 
-        def build(item: tuple[NDArray[np.bool_] | None, Sequence[Integers]]) -> pl.DataFrame:
-            inside, repeats = item
+        def build(*arrays: NDArray[Any]) -> pl.DataFrame:
+            inside = arrays[-1] if asked.within else None
             return pl.DataFrame(
                 as_column(name, spread(values, inside), dtype, inside)
-                for name, values in zip(asked.names, repeats, strict=True)
+                for name, values in zip(asked.names, arrays, strict=False)
             )
 
-        def added() -> Iterator[pl.DataFrame]:
-            repeats = zip(*(outcome.values for outcome in outcomes), strict=True)
-            return parallel(build, zip(masks, repeats, strict=True))
-
-        return added
+        return lambda: survey.blocks.together(build, *sequences)
 
     return attach(frame, asked, dtype, run)
 

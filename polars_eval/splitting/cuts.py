@@ -52,9 +52,7 @@ def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outco
         return block._replace(strata=None, groups=None), cells
 
     celled = survey.blocks.map(find_cells)
-    counts = np.zeros(limit, np.int64)
-    for counted in celled.summaries(lambda item: np.bincount(item[1], minlength=limit)):
-        counts += counted
+    counts = celled.total(lambda item: np.bincount(item[1], minlength=limit))
     table = counts.reshape(strata.size, -1)
     quota = quotas.allot(layout, table.sum(axis=1), strata.hashes, draws, shuffle=shuffle)
 

@@ -11,7 +11,7 @@ from polars_eval.engine import hashing
 from polars_eval.engine.blocks import parallel
 from polars_eval.engine.facts import Drift, Facts, Order
 from polars_eval.engine.hashing import Hashes
-from polars_eval.engine.rows import Rows, stream
+from polars_eval.engine.rows import Rows, collect, stream
 from polars_eval.errors import EvalError
 from polars_eval.names import cols
 from polars_eval.splitting.draws import positions
@@ -96,7 +96,7 @@ def confirm(rows: Rows, asked: Request, facts: Facts, identity: Identity) -> Non
     """Test, on the data, what the plan made likely but could not promise."""
     by_order = not asked.shuffle and not asked.time and facts.order is Order.LIKELY
     ties = facts.sorted_by
-    if (by_order or facts.uses_order) and ties and rows.collect(ties).is_duplicated().any():
+    if (by_order or facts.uses_order) and ties and collect(rows, ties).is_duplicated().any():
         raise EvalError(
             f"The query relies on the order of a `sort` by {listing(ties)}, but rows tie there "
             f"and ties can come in any order, {_LEAK}. Add a unique column to the sort, pass it "

@@ -16,10 +16,10 @@ from polars_eval.engine.blocks import parallel
 from polars_eval.engine.codes import Integers, distinct
 from polars_eval.engine.hashing import Hashes
 from polars_eval.engine.plan import inspect
-from polars_eval.engine.rows import BLOCK_ROWS, concat, stream, transform
+from polars_eval.engine.rows import BLOCK_ROWS, Batch, Source, concat, stream, transform
 from polars_eval.errors import EvalError
 from polars_eval.names import cols, pick
-from polars_eval.splitting.attach import as_column
+from polars_eval.splitting.attach import Added, Splitter, as_column
 from polars_eval.splitting.identity import identify
 from polars_eval.splitting.request import Request
 from polars_eval.splitting.sizes import Layout, Parts
@@ -49,9 +49,8 @@ def attach_inexact(frame: Frame, asked: Request, layout: Layout) -> Frame:
         rule.check_sizes(sample.ids())
 
     dtypes = {**asked.dtypes, **dict.fromkeys(asked.names, layout.dtype)}
-    return transform(
-        frame, plan, asked.method, dtypes, asked.result_facts(plan.facts), lambda: replay
-    )
+    facts, splitter = asked.result_facts(plan.facts), Splitter(asked, rule.run)
+    return transform(frame, plan, asked.method, dtypes, facts, lambda: replay, details=splitter)
 
 
 class _Sample:
@@ -91,6 +90,20 @@ class _Rule:
             as_column(name, self._parts(ids, repeat), self._layout.dtype, inside)
             for repeat, name in enumerate(asked.names)
         )
+
+    def run(self, rows: Source) -> Added:
+        """As the streaming pass, for rows that are elsewhere."""
+
+        def assign(batch: Batch) -> tuple[pl.DataFrame, Hashes]:
+            refuse_nulls(self._asked, count_nulls(batch.frame, self._asked))
+            own = _Sample()
+            return self.assign(batch.frame, own), own.ids()
+
+        assigned, sample = rows.blocks(self._asked.deciding, assign, hashes=False), _Sample()
+        for ids in assigned.summaries(lambda item: item[1]):
+            sample.add(ids)
+        self.check_sizes(sample.ids())
+        return lambda: assigned.view(lambda item: item[0])
 
     def _parts(self, ids: Hashes, repeat: int) -> Integers:
         draws = self._asked.draws(repeat).of(ids)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,12 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.engine import hashing
-from polars_eval.engine.blocks import Blocks, parallel
+from polars_eval.engine.blocks import Blocks
 from polars_eval.engine.codes import Codebook, Coded, Integers, encode, places_in_runs
 from polars_eval.engine.duplicates import find_twins, repeated_hashes
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.hashing import Hashes
-from polars_eval.engine.rows import BLOCK_ROWS, Batch, Rows
+from polars_eval.engine.rows import Batch, Source
 from polars_eval.errors import EvalError
 from polars_eval.names import pick, series
 from polars_eval.splitting import draws
@@ -75,7 +75,7 @@ class Survey:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: Source,
         asked: Request,
         facts: Facts,
         identity: Identity,
@@ -85,8 +85,11 @@ class Survey:
         self._rows = rows
         self._facts = facts
         self._identity = identity
-        self.stratifier = Strata(asked, partial(_read_strata, rows, asked, facts), smallest)
-        readings = Blocks(self._read(), rows.budget(hashes=bool(identity.columns or asked.group)))
+        self.stratifier = Strata(
+            asked, rows, partial(_assigned, asked=asked, facts=facts), smallest
+        )
+        names = list(dict.fromkeys([*identity.columns, *asked.deciding]))
+        readings = rows.blocks(names, self._boil_down, hashes=bool(identity.columns or asked.group))
         totals = list(readings.summaries(lambda read: (read.block.size, read.nulls)))
         self.sizes = [size for size, _ in totals]
         self.size = sum(self.sizes)
@@ -119,14 +122,6 @@ class Survey:
     def per_block(self, values: Integers) -> list[Integers]:
         """One value per row, cut into the blocks."""
         return np.split(values, np.cumsum(self.sizes)[:-1])
-
-    def _read(self) -> Iterator[_Reading]:
-        names = list(dict.fromkeys([*self._identity.columns, *self.asked.deciding]))
-        if names:
-            return parallel(self._boil_down, self._rows.batches(names))
-        height = self._rows.height
-        starts = range(0, height, BLOCK_ROWS)
-        return (_Reading(Block(at, min(BLOCK_ROWS, height - at)), None, ()) for at in starts)
 
     def _boil_down(self, batch: Batch) -> _Reading:
         asked, frame, identity = self.asked, batch.frame, self._identity.columns
@@ -174,7 +169,7 @@ class Survey:
             return np.empty(0, np.int64), shared
         # A few are enough to show that a key repeats, however many do.
         for hashes in (shared[:_EXAMPLES], shared) if self.asked.key else (shared,):
-            twins = find_twins(self._rows.batches(columns), hashes)
+            twins = find_twins(self._rows, columns, hashes)
             if twins.repeated.any() and self.asked.key:
                 examples = twins.values.filter(twins.repeated).unique(maintain_order=True).rows()
                 raise EvalError(
@@ -191,11 +186,9 @@ class Survey:
         return twins.positions[later], hashing.combine(twins.hashes[later], copy[later])
 
 
-def _read_strata(rows: Rows, asked: Request, facts: Facts) -> Iterator[pl.DataFrame]:
-    names = [*asked.strata, *(["split"] if asked.within else [])]
-    for frame in rows.frames(list(dict.fromkeys(names))):
-        inside = inside_mask(frame, asked)
-        yield steadied(frame if inside is None else frame.filter(inside), facts)
+def _assigned(frame: pl.DataFrame, asked: Request, facts: Facts) -> pl.DataFrame:
+    inside = inside_mask(frame, asked)
+    return steadied(frame if inside is None else frame.filter(inside), facts)
 
 
 def inside_mask(frame: pl.DataFrame, asked: Request) -> pl.Series | None:

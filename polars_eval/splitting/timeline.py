@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from polars_eval.arguments import Frame
 from polars_eval.engine.codes import starts_of_runs
 from polars_eval.engine.facts import Facts
-from polars_eval.engine.rows import BLOCK_ROWS, Rows
+from polars_eval.engine.rows import BLOCK_ROWS, Source, collect
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import series
 from polars_eval.splitting.attach import Added, as_column, attach
@@ -140,12 +140,13 @@ def attach_ranges(
 ) -> Frame:
     """Add one column per set of ranges. Rows outside them all get null."""
 
-    def scheme(rows: Rows, facts: Facts, identity: Identity) -> Added:
+    def scheme(rows: Source, facts: Facts, identity: Identity) -> Added:
         assert asked.time is not None
         if asked.key:
             Survey(rows, asked, facts, identity, int)  # Checks the key.
-        column = series(rows.collect([asked.time]), asked.time)
-        refuse_empty(len(column), asked)
+        times = collect(rows, [asked.time])
+        refuse_empty(times.height, asked)
+        column = series(times, asked.time)
         line = Timeline(asked.time, column)
         columns = dict(zip(asked.names, find(line), strict=True))
 

@@ -93,7 +93,7 @@ class BucketFolder:
     def _version(self) -> Any:
         with self._store() as store, contextlib.suppress(FileNotFoundError):
             found = store.head(MANIFEST)
-            return {"e_tag": found["e_tag"], "version": found["version"]}
+            return {tag: found[tag] for tag in ("e_tag", "version") if found[tag] is not None}
         return "create"
 
     @contextlib.contextmanager

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import copy
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -19,7 +21,7 @@ from polars_eval.schemas.coercion import can_coerce
 from polars_eval.schemas.failures import EXAMPLES, Failure, validation_error
 from polars_eval.schemas.parsed import Parsed
 from polars_eval.schemas.roles import as_schema
-from polars_eval.storage.files import Sources, find_files
+from polars_eval.storage.files import File, Sources, find_files
 from polars_eval.storage.folder import StorageOptions
 from polars_eval.storage.parsing import Parser, infer_targets
 from polars_eval.storage.tables import Options, Table, TypedTable, open_table, scan_typed
@@ -106,7 +108,7 @@ class Scan:
     ) -> None:
         contract = None if schema is None else as_schema(schema)
         self.files = find_files(path, storage_options)
-        self._open = lambda file: open_table(file, contract, options)
+        self._open = functools.partial(open_table, schema=contract, options=options)
         self._options = options
         tables = list(parallel(self._open, self.files))
         self._raw = first = tables[0].dtypes
@@ -144,9 +146,14 @@ class Scan:
         marks = dict.fromkeys(self._unparsed.values(), pl.String())
         marked = source(self._marked, self.dtypes | marks, "scan")
         raw = source(self._as_written, self._raw, "scan")
-        step = Step(lambda _: self._strict, self.dtypes, Facts(), ())
-        step.details = Parsed(marked, self._unparsed, raw, self._where)
-        return step.lazy("scan")
+        views = Parsed(marked, self._unparsed, raw, self._where)
+        return Step(lambda _: self._strict, self.dtypes, Facts(), (), views).lazy("scan")
+
+    def alone(self, file: File) -> Scan:
+        """The scan of one of the files, with the dtypes that all of them have."""
+        one = copy.copy(self)
+        one.files, one._starts = [file], []
+        return one
 
     def check_files(self) -> None:
         """Read each file on its own, so that one that is damaged is named."""
@@ -219,6 +226,8 @@ class Scan:
         return Failure(name, f"parse({dtype_name(self.dtypes[name])})", len(rows), examples)
 
     def _where(self, row: int) -> str:
+        for _ in () if self._starts else self._parsed(list(self.dtypes)[:1]):
+            pass  # The rows were read by a copy of this scan, in another process.
         start, table = next(pair for pair in reversed(self._starts) if pair[0] <= row)
         return f"{table.where(row - start)} of {table.file.name!r}"
 

@@ -21,6 +21,7 @@ from polars_eval.wording import listing
 
 PART_ORDER = (*assignments.PARTS, "unassigned", "data")
 ROWS_PER_FILE = 20_000_000
+MOST_CLASSES = 1_000
 _ZSTD_LEVEL = 1  # On tables of numbers the default, 3, is slower and no smaller.
 
 
@@ -32,6 +33,8 @@ class Shelf(NamedTuple):
     split: str | None
     """The column that decides the file."""
     fingerprinted: tuple[str, ...]
+    labels: tuple[str, ...]
+    """The columns whose classes are counted."""
 
 
 @dataclass
@@ -41,6 +44,24 @@ class Staged:
     files: dict[str, int] = field(default_factory=dict)
     """The rows in each file."""
     digest: int = 0
+    classes: dict[str, pl.DataFrame | None] = field(default_factory=dict)
+    """For each label, the `rows` of each `part` and `label`; None if its classes are too many."""
+
+    def add(self, more: Staged) -> Staged:
+        """Take in what else was written."""
+        self.files |= more.files
+        self.digest += more.digest
+        for name, counts in more.classes.items():
+            known = self.classes.get(name, counts if counts is None else counts.clear())
+            if known is not None and counts is not None:
+                counts = pl.concat([known, counts]).group_by("part", "label").sum()
+            few = (
+                known is not None
+                and counts is not None
+                and counts["label"].n_unique() <= MOST_CLASSES
+            )
+            self.classes[name] = counts if few else None
+        return self
 
 
 def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
@@ -52,7 +73,9 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
 
     def counted(_: Sequence[str]) -> Iterator[pl.DataFrame]:
         for piece in run(frame, plan, dtypes.names()):
-            staged.digest += hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
+            digest = hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
+            labels = [name for name in shelf.labels if staged.classes.get(name, piece) is not None]
+            staged.add(Staged({}, digest, {n: _classes(piece, n, shelf.split) for n in labels}))
             rows.update(_rows_per_part(piece, shelf.split))
             yield piece
 
@@ -80,6 +103,12 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
         for index, start in enumerate(range(0, total, ROWS_PER_FILE)):
             staged.files[file_name(part, index)] = min(ROWS_PER_FILE, total - start)
     return staged
+
+
+def _classes(piece: pl.DataFrame, label: str, split: str | None) -> pl.DataFrame:
+    part = pl.lit("data") if split is None else col(split)
+    counts = piece.group_by(part=part, label=col(label)).agg(rows=pl.len().cast(pl.Int64))
+    return counts.with_columns(pl.col("part").cast(pl.String).fill_null("unassigned"))
 
 
 def _rows_per_part(piece: pl.DataFrame, split: str | None) -> dict[str, int]:

@@ -7,15 +7,15 @@ import datetime
 import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
 from polars_eval.engine.plan import inspect
+from polars_eval.engine.steps import row_limit
 from polars_eval.errors import EvalError, UsageError, ValidationError
-from polars_eval.names import col, cols
 from polars_eval.schemas import leaks
 from polars_eval.schemas.roles import Roles, as_schema, roles_of
 from polars_eval.schemas.validation import Checker
@@ -29,7 +29,27 @@ from polars_eval.wording import listing
 if TYPE_CHECKING:
     from polars_eval.schemas.roles import Schema
 
-MOST_CLASSES = 1_000
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    """Where the work of a write is done."""
+
+    def stage(self, frame: pl.LazyFrame, shelf: Shelf) -> Staged:
+        """Write the data files."""
+
+    def run(self, function: Callable[[], T]) -> T:
+        """Call a function that may read all rows."""
+
+
+class Here:
+    """This process."""
+
+    def stage(self, frame: pl.LazyFrame, shelf: Shelf) -> Staged:
+        return stage(frame, shelf)
+
+    def run(self, function: Callable[[], T]) -> T:
+        return function()
 
 
 def write(
@@ -71,7 +91,7 @@ def write(
     plan.refuse_stale()
     ignores_time = time is False or plan.facts.ignores_time
     writer = Writer(frame.lazy(), schema, assignment, metadata, ignores_time=ignores_time)
-    return writer.write(folder, overwrite=overwrite)
+    return writer.write(folder, overwrite=overwrite, workers=Here())
 
 
 class Writer:
@@ -99,7 +119,7 @@ class Writer:
             checker = Checker(frame, self._schema, self._exempt)
             if checker.alters_frame:
                 frame, self._checked = checker.validated(), True
-        self.frame = frame
+        self._frame = frame
         self.dtypes: Dtypes = arguments.dtypes_of(frame)
         self.roles = Roles() if schema is None else roles_of(schema, self.dtypes)
         if objects := [name for name, dtype in self.dtypes.items() if dtype == pl.Object]:
@@ -115,40 +135,45 @@ class Writer:
         folder: Folder,
         *,
         overwrite: bool,
+        workers: Workers,
         finish: Callable[[Manifest, pl.LazyFrame], None] = lambda *_: None,
     ) -> Manifest:
         """Stage, check and publish. `finish` sees the manifest and the staged rows before that."""
         write_id = secrets.token_hex(8)
-        with folder.writing() as alone:
+        with folder.writing() as alone, row_limit():
             earlier = check_destination(folder, overwrite=overwrite)
             if alone:
                 folder.delete(_leftovers(folder, earlier))
             try:
                 staging = folder.staging(write_id)
-                manifest, staged = self._stage(staging, write_id)
+                manifest, staged = self._stage(staging, write_id, workers)
                 finish(manifest, staged)
                 # Listed before the commit: a writer that starts after it must be left alone.
-                outdated = [name for name in _leftovers(folder, None) if write_id not in name]
+                outdated = _leftovers(folder, manifest)
                 files = [file["name"] for file in manifest["files"]]
-                content = manifests.encode(manifest, self.dtypes)
-                folder.publish(staging, files, content)
+                folder.publish(staging, files, manifests.encode(manifest, self.dtypes))
             except BaseException:
                 with contextlib.suppress(OSError, EvalError):
                     unlisted = _leftovers(folder, manifests.load(folder))
                     folder.delete([name for name in unlisted if write_id in name])
                 raise
-            folder.delete([*outdated, f"{STAGING}{write_id}"])
+            folder.delete(outdated)
         return manifest
 
-    def stage(self, shelf: Shelf) -> Staged:
-        """Write the data files."""
-        return stage(self.frame, shelf)
-
-    def _stage(self, staging: Folder, write_id: str) -> tuple[Manifest, pl.LazyFrame]:
+    def _stage(
+        self, staging: Folder, write_id: str, workers: Workers
+    ) -> tuple[Manifest, pl.LazyFrame]:
         assigned = [column.name for column in self.assignments]
         identity = self.roles.sample_id or [name for name in self.dtypes if name not in assigned]
-        staged = self.stage(Shelf(staging, write_id, self._split, (*identity, *assigned)))
+        labels = tuple(name for name in self.roles.label if _has_classes(self.dtypes[name]))
+        shelf = Shelf(staging, write_id, self._split, (*identity, *assigned), labels)
+        staged = workers.stage(self._frame, shelf)
         sizes = staging.sizes()
+        if unseen := staged.files.keys() - sizes.keys():
+            raise EvalError(
+                f"{staging.url(min(unseen))!r} was written, but is not there. Another write may "
+                "have removed it; on a cluster, all machines must see the same destination."
+            )
         files = [
             File(name=name, part=name.partition("-")[0], rows=rows, bytes=sizes[name])
             for name, rows in staged.files.items()
@@ -161,8 +186,7 @@ class Writer:
             parts[file["part"]] += file["rows"]
         with ThreadPoolExecutor(1) as background:  # The disk works while the rows are checked.
             flushed = background.submit(staging.flush, names)
-            self.check(rows)
-            classes = self._classes(rows)
+            workers.run(lambda: self._check(rows))
         flushed.result()
         manifest = Manifest(
             format_version=manifests.FORMAT_VERSION,
@@ -170,7 +194,7 @@ class Writer:
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             rows=sum(parts.values()),
             parts=parts,
-            classes=classes,
+            classes=_listed_classes(staged),
             files=files,
             columns={name: str(dtype) for name, dtype in self.dtypes.items()},
             assignment=assigned,
@@ -183,7 +207,7 @@ class Writer:
         )
         return manifest, rows
 
-    def check(self, staged: pl.LazyFrame) -> None:
+    def _check(self, staged: pl.LazyFrame) -> None:
         """Validate the staged rows, and look for leaks."""
         if self._schema is None:
             return
@@ -203,27 +227,19 @@ class Writer:
         if invalid:
             raise invalid
 
-    def count_classes(self, staged: pl.LazyFrame, keys: list[pl.Expr]) -> pl.DataFrame:
-        """The staged `rows` for each value of the keys."""
-        return staged.group_by(keys).agg(rows=pl.len().cast(pl.Int64)).collect()
 
-    def _classes(self, staged: pl.LazyFrame) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
-        for name, label in zip(self.roles.label, cols(self.roles.label), strict=True):
-            dtype = self.dtypes[name]
-            if not (dtype.is_integer() or dtype == pl.Boolean or assignments.is_text(dtype)):
-                continue
-            keys = [
-                label.alias("label"),
-                *([col(self._split).alias("part")] if self._split else []),
-            ]
-            counts = self.count_classes(staged, keys)
-            if counts["label"].n_unique() <= MOST_CLASSES:
-                part = pl.col("part").cast(pl.String) if self._split else pl.lit("data")
-                named = counts.with_columns(part=part.fill_null("unassigned"), column=pl.lit(name))
-                ordered = named.sort(pl.col("part").cast(pl.Enum(PART_ORDER)), "label")
-                found += ordered.select("part", "column", "label", "rows").to_dicts()
-        return found
+def _listed_classes(staged: Staged) -> list[dict[str, Any]]:
+    order = pl.col("part").cast(pl.Enum(PART_ORDER)), "label"
+    return [
+        {"part": part, "column": name, "label": label, "rows": rows}
+        for name, counts in staged.classes.items()
+        if counts is not None
+        for part, label, rows in counts.sort(order).rows()
+    ]
+
+
+def _has_classes(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or dtype == pl.Boolean or assignments.is_text(dtype)
 
 
 def check_destination(folder: Folder, *, overwrite: bool) -> Manifest | None:

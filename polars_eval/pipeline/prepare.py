@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
-from polars_eval.engine.plan import inspect
-from polars_eval.errors import EvalError, UsageError, ValidationError
-from polars_eval.schemas.audit import cautions
-from polars_eval.schemas.inference import infer_schema
-from polars_eval.schemas.roles import Roles, roles_of
-from polars_eval.schemas.validation import Checker, parsed_views
-from polars_eval.splitting.folds import kfold
-from polars_eval.splitting.holdout import split, stratified
+from polars_eval.engine.cluster import Cluster
+from polars_eval.engine.steps import row_limit
+from polars_eval.errors import EvalError, UsageError
+from polars_eval.pipeline.cluster import OnCluster
+from polars_eval.pipeline.scheme import Scheme
+from polars_eval.pipeline.work import OnThisMachine, Verdict, Work
+from polars_eval.schemas import inference
+from polars_eval.schemas.failures import validation_error
+from polars_eval.schemas.validation import Checker
 from polars_eval.splitting.request import DEFAULT_SEED
 from polars_eval.splitting.sizes import Ratio, Size
 from polars_eval.splitting.timeline import Span
@@ -33,11 +33,10 @@ from polars_eval.storage.manifest import Manifest
 from polars_eval.storage.reading import read
 from polars_eval.storage.scanning import Scan, checked_options
 from polars_eval.storage.tables import Options
-from polars_eval.storage.writing import Writer, check_destination
+from polars_eval.storage.writing import Here, Writer, check_destination
 from polars_eval.wording import plural
 
 if TYPE_CHECKING:
-    from polars_eval.schemas.inspection import Inspection
     from polars_eval.schemas.roles import Schema
 
 
@@ -92,7 +91,9 @@ def prepare(
         keep: An earlier result or dataset, whose rows keep their places. It may be `destination`.
         max_rejected: How many rows (int) or what share of them (float) may break the schema. They
             go, with their reasons, to the folder `<destination>.rejected`. By default none may.
-        client: A `dask.distributed.Client`, to do the work on its workers.
+        client: A `dask.distributed.Client`, to do the work on its workers. Splits by time, by
+            exact groups or by several labels, `keep` and custom checks are then refused, and the
+            audit's warnings are not looked for.
         progress: Called with a few words as each stage begins.
 
     Raises:
@@ -111,115 +112,60 @@ def prepare(
     shared = {"seed": seed, "key": key, "group": group, "shuffle": shuffle, "exact": exact}
     scheme = Scheme(sizes, shared | {"keep": keep}, label, stratify, bins, time, gap, k)
 
+    cluster = None if client is None else Cluster(client)
+
     report("Reading")
     files = None
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         frame = source.lazy()
     else:
-        files = Scan(source, schema, options, storage_options)
+        files = (cluster or Here()).run(lambda: Scan(source, schema, options, storage_options))
         frame = files.lazy()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_naming_damaged_files(files))
-        parsed = parsed_views(inspect(frame))
-        if schema is not None:  # Wrong arguments should not wait for a long read.
-            scheme.apply(pl.LazyFrame(schema=Checker(frame, schema).contract.dtypes), schema)
-        if parsed is not None and client is None:
-            spool = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-eval-")))
-            parsed = parsed._replace(marked=_spooled(parsed.marked, spool / "rows.arrow"))
-            frame = parsed.marked.drop(parsed.unparsed.values())
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-eval-")))
+        work: Work = (
+            OnThisMachine(frame, scratch) if cluster is None else OnCluster(cluster, frame, files)
+        )
+        stack.enter_context(row_limit())
+        stack.enter_context(_naming_damaged_files(files, work))
         if schema is None:
-            schema = infer_schema(
-                frame, label=label, sample_id=key, group=group, timestamp=time or None
+            roles = {"label": label, "sample_id": key, "group": group, "timestamp": time or None}
+            schema = inference.build(
+                work.run(functools.partial(inference.draft, work.frame(), **roles))
             )
+        checker = Checker(frame, schema)  # Wrong arguments should not wait for a long read.
+        work.allow(checker, schema, scheme.apply(checker.validated(), schema))
         report("Validating")
-        checker = Checker(frame, schema, parsed=parsed)
-        inspection = checker.inspect()
-        rows, rejected = _count(inspection, max_rejected)
+        verdict = work.validate(schema)
+        _check_rejected(verdict, max_rejected, checker.contract.name)
         report("Splitting and writing")
-        assigned = scheme.apply(checker.valid(lambda: inspection), schema)
+        assigned = scheme.apply(verdict.valid, schema)
         writer = Writer(assigned, schema, None, metadata, ignores_time=time is False, checked=True)
         writer.roles = scheme.roles(writer.roles, assigned)
 
         def finish(manifest: Manifest, staged: pl.LazyFrame) -> None:
+            if manifest["rows"] + verdict.rejected != verdict.rows:
+                raise EvalError("The source changed while it was read, so nothing was written.")
             report("Auditing")
             aside = stack.enter_context(rejects.tidied(folder, manifest["write_id"]))
-            if rejected:
-                rejects.write(aside, manifest["write_id"], checker.rejected(lambda: inspection))
+            if verdict.rejected:
+                verdict.set_aside(aside, manifest["write_id"])
             manifest["preparation"] = {
-                "rows_in": rows,
+                "rows_in": verdict.rows,
                 "rows_written": manifest["rows"],
-                "rows_rejected": rejected,
-                "rejected": str(aside) if rejected else None,
+                "rows_rejected": verdict.rejected,
+                "rejected": str(aside) if verdict.rejected else None,
                 "seed": int(seed),
                 "options": {
                     name: _as_json(value, storage_options) for name, value in recorded.items()
                 },
-                "audit": [f._asdict() for f in cautions(staged, writer.assignments, writer.roles)],
+                "audit": work.audit(staged, writer),
             }
-            if manifest["rows"] + rejected != rows:
-                raise EvalError("The source changed while it was read, so nothing was written.")
 
-        return writer.write(folder, overwrite=overwrite, finish=finish)
+        return writer.write(folder, overwrite=overwrite, workers=work, finish=finish)
 
 
 _NOT_RECORDED = ("destination", "schema", "metadata", "storage_options", "client", "progress")
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """The split and the folds that `prepare` was asked for."""
-
-    sizes: dict[str, Any]
-    shared: dict[str, Any]
-    label: Columns | None
-    stratify: Columns | None
-    bins: int | None
-    time: str | Literal[False] | None
-    gap: Span
-    k: int | None
-
-    def roles(self, declared: Roles, frame: pl.LazyFrame) -> Roles:
-        """The schema's roles, with those that the arguments name in their place."""
-        dtypes = frame.collect_schema()
-        given = {
-            "label": self.label,
-            "sample_id": self.shared["key"],
-            "group": self.shared["group"],
-        }
-        named = {r: arguments.columns(r, n, dtypes) for r, n in given.items() if n is not None}
-        if self.time:
-            named["timestamp"] = (self.time,)
-        return declared._replace(**named)
-
-    def apply(self, frame: pl.LazyFrame, schema: Schema) -> pl.LazyFrame:
-        """Add the assignment columns."""
-        roles = self.roles(roles_of(schema, frame.collect_schema()), frame)
-        by_time = self.time is not False and bool(roles.timestamp)
-        strata = self.stratify
-        if strata is None:
-            strata = (
-                roles.label
-                if self.shared["exact"] and self.shared["shuffle"] and not by_time
-                else ()
-            )
-        if by_time and (strata or self.k):
-            raise UsageError(
-                f"The split follows the time in {roles.timestamp[0]!r}, but "
-                f"`{'k' if self.k else 'stratify'}` would mix earlier and later rows. Drop it, or "
-                "pass `time=False`; for folds in time, use `rolling` on the train part."
-            )
-        options = {**self.shared, "schema": schema}
-        if strata:
-            frame = stratified(frame, strata, bins=self.bins, time=False, **self.sizes, **options)
-        else:
-            frame = split(frame, time=self.time, gap=self.gap, **self.sizes, **options)
-        if self.gap is not None and not by_time:
-            raise UsageError("`gap` is a length of time, so it needs `time=` or a timestamp too.")
-        if self.k is None:
-            return frame
-        if options["keep"] is not None and "fold" not in arguments.dtypes_of(options["keep"]):
-            options["keep"] = None
-        return kfold(frame, self.k, stratify=strata, bins=self.bins, time=False, **options)
 
 
 def _check_limit(limit: object) -> None:
@@ -231,47 +177,24 @@ def _check_limit(limit: object) -> None:
         )
 
 
-def _count(inspection: Inspection, limit: float | None) -> tuple[int, int]:
-    """The rows in, and those rejected. Raises if they are too many."""
-    rows = inspection.rows.height
-    rejected = (
-        inspection.frame.select(inspection.broken.sum()).collect().item()
-        if inspection.breaches
-        else 0
-    )
-    too_many(rows, rejected, limit, lambda: inspection.raise_for(inspection.breaches))
-    inspection.raise_for([])
-    return rows, rejected
-
-
-def too_many(rows: int, rejected: int, limit: float | None, explain: Callable[[], None]) -> None:
-    """If the rejected rows are past the limit, raise what `explain` raises, with the remedy."""
+def _check_rejected(verdict: Verdict, limit: float | None, schema: str) -> None:
+    rows, rejected = verdict.rows, verdict.rejected
     allowed = limit * rows + 1e-9 if isinstance(limit, float) else limit or 0
     if rejected > allowed or 0 < rejected == rows:
-        try:
-            explain()
-        except ValidationError as error:
-            checks = str(error).rpartition("\n")[0]
-            raise ValidationError(
-                f"{checks}\n{rejected:,} of {plural(rows, 'row')} break the schema. Correct them, "
-                f"or pass `max_rejected={rejected}` or more to set them aside.",
-                error.failures,
-            ) from None
-
-
-def _spooled(frame: pl.LazyFrame, path: Path) -> pl.LazyFrame:
-    """The rows, parsed once into a temporary file."""
-    frame.sink_ipc(path, compression="lz4")
-    return pl.scan_ipc(path, glob=False)
+        remedy = f", or pass `max_rejected={rejected}` or more to set them aside" * (
+            rejected < rows
+        )
+        count = f"{rejected:,} of {plural(rows, 'row')} break the schema. Correct them{remedy}."
+        raise validation_error(schema, verdict.explain(), count)
 
 
 @contextlib.contextmanager
-def _naming_damaged_files(files: Scan | None) -> Iterator[None]:
+def _naming_damaged_files(files: Scan | None, work: Work) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.ComputeError, OSError):
         if files is not None and files.is_native:
-            files.check_files()
+            work.run(files.check_files)
         raise
 
 
