@@ -17,8 +17,9 @@ from polars_eval.wording import dtype_name, listing
 Kind: TypeAlias = Literal["split", "fold", "draws"]
 
 PARTS = ("train", "validation", "test")
-COUNT = pl.UInt32()
-"""The dtype of `fold` and `draws`."""
+FOLD = pl.UInt32()
+DRAWS = pl.UInt16()
+"""Unlike that of folds, so that draws are known under any name."""
 
 _NAME = re.compile(r"(split|fold|draws)(_\d+)?")
 
@@ -56,7 +57,7 @@ def own(dtypes: Dtypes) -> list[Assignment]:
     found = []
     for name, dtype in dtypes.items():
         match = _NAME.fullmatch(name)
-        if match and (is_split_dtype(dtype) if match[1] == "split" else dtype == COUNT):
+        if match and (is_split_dtype(dtype) if match[1] == "split" else dtype in (FOLD, DRAWS)):
             found.append(_classify(name, dtype))
     return found
 
@@ -97,8 +98,9 @@ def require(dtypes: Dtypes, assignment: Columns | None) -> list[Assignment]:
 
 
 def resampling(found: list[Assignment]) -> list[Assignment]:
-    """The columns that define resamples: folds or draws if there are any, otherwise splits."""
-    return [column for column in found if column.kind != "split"] or found
+    """The columns that define resamples: folds or draws, else several splits, else `split`."""
+    inner = [column for column in found if column.name != "split"]
+    return [column for column in inner if column.kind != "split"] or inner or found
 
 
 def every_name(dtypes: Dtypes, found: list[Assignment]) -> set[str]:
@@ -133,7 +135,8 @@ def _classify(name: str, dtype: pl.DataType) -> Assignment:
     if is_text(dtype):
         return Assignment(name, "split", dtype)
     if dtype.is_integer():
-        return Assignment(name, "draws" if "draws" in name else "fold", dtype)
+        drawn = "draws" in name or (dtype == DRAWS and "fold" not in name)
+        return Assignment(name, "draws" if drawn else "fold", dtype)
     raise UsageError(
         f"`assignment` names {name!r}, of dtype {dtype_name(dtype)}. An assignment holds either "
         "the words train, validation and test, or whole numbers for folds. Convert it first."

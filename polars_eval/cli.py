@@ -52,6 +52,8 @@ Score = Annotated[list[str] | None, _option("A score column, or CLASS=COLUMN for
 Positive = Annotated[str | None, _option("The positive class.")]
 By = Annotated[list[str] | None, _option("Measure each group of this column.")]
 Weight = Annotated[str | None, _option("A column of weights.")]
+Cluster = Annotated[list[str] | None, _option("Intervals resample these groups whole.")]
+Nulls = Annotated[str, _option("Null or NaN is an error (raise), or drops its row (drop).")]
 Json = Annotated[bool, _option("Print JSON.", "--json")]
 
 _READING = ("separator", "encoding", "header", "decimal", "date_format", "sheet")
@@ -108,6 +110,7 @@ def prepare(
     ] = None,
     seed: Annotated[int | None, _option("0 by default.")] = None,
     stratify: Annotated[list[str] | None, _option("By default, the label.")] = None,
+    no_stratify: Annotated[bool, _option("Do not stratify by the label.", "--no-stratify")] = False,
     bins: Annotated[int | None, _option("Cut a numeric stratum into this many bins.")] = None,
     key: Key = None,
     group: Group = None,
@@ -137,6 +140,7 @@ def prepare(
     options = {name: _number(text, "--" + name.replace("_", "-")) for name, text in numbers.items()}
     options |= _given(context, *_READING, "label", "ratio", "k", "stratify", "bins", "key", "group")
     options |= _given(context, "shuffle", "exact", "keep", "overwrite")
+    options |= {"stratify": []} if no_stratify else {}  # type: ignore[dict-item]
     with contextlib.ExitStack() as stack:
         if scheduler is not None:
             distributed = extras.require("distributed", "dask", "`--scheduler`")
@@ -223,11 +227,11 @@ def metrics(
     ] = False,
     confusion: Annotated[bool, _option("Show the confusion matrix.", "--confusion")] = False,
     ci: Annotated[float | None, _option("The level of intervals, such as 0.95.")] = None,
-    cluster: Annotated[list[str] | None, _option("Resample these groups whole.")] = None,
+    cluster: Cluster = None,
     seed: Annotated[int | None, _option("Of the intervals.")] = None,
     by: By = None,
     weight: Weight = None,
-    nulls: Annotated[str, _option("raise, or drop.")] = "raise",
+    nulls: Nulls = "raise",
     separator: Separator = None,
     encoding: Encoding = "utf-8",
     header: Header = None,
@@ -271,6 +275,8 @@ def _classes(
 
     options = {} if positive is None else {"positive": label(positive)}
     if score and len(score) > 1:
+        if not all("=" in each for each in score):
+            raise typer.BadParameter("Give each of several as CLASS=COLUMN.", param_hint="--score")
         pairs = (each.partition("=") for each in score)
         return options | {"score": {label(name): column for name, _, column in pairs}}
     return options | ({"score": score[0]} if score else {})
@@ -291,6 +297,8 @@ def report(
     ] = None,
     by: By = None,
     weight: Weight = None,
+    cluster: Cluster = None,
+    nulls: Nulls = "raise",
     title: Annotated[str | None, _option("The heading of the page.")] = None,
     separator: Separator = None,
     encoding: Encoding = "utf-8",
@@ -300,7 +308,9 @@ def report(
     sheet: Sheet = None,
 ) -> None:
     """Write an HTML report on a dataset or on predictions."""
-    options = _given(context, "truth", "predicted", "regression", "by", "weight", "title")
+    options = _given(
+        context, "truth", "predicted", "regression", "by", "weight", "cluster", "nulls", "title"
+    )
     with terminal.working("Reporting"):
         frame = None if recorded_schema(source) else _scan(context, [source])
         options |= _classes(

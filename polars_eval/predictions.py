@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from polars_eval import arguments, assignments, extras
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.assignments import is_text
+from polars_eval.engine.facts import Drift, Order
+from polars_eval.engine.plan import inspect
 from polars_eval.errors import EvalError, UsageError
-from polars_eval.names import pick, series
+from polars_eval.names import cols, pick, series
 from polars_eval.splitting.arrays import collect_used, label_array, task
 from polars_eval.splitting.parts import Selection
-from polars_eval.wording import listing
+from polars_eval.wording import listing, plural
 
 if TYPE_CHECKING:
     from polars_eval.schemas.roles import Schema
@@ -32,9 +34,11 @@ def cross_predict(
     features: Columns | None = None,
     schema: Schema | None = None,
     key: Columns | None = None,
+    group: Columns | None = None,
     include_train: bool = False,
+    fit_weights: bool = True,
     on: Literal["validation", "test"] = "validation",
-    n_jobs: int = 1,
+    n_jobs: int | None = None,
     progress: bool | None = None,
     assignment: Columns | None = None,
 ) -> pl.DataFrame:
@@ -50,12 +54,13 @@ def cross_predict(
         model: Anything with scikit-learn's `fit` and `predict`. It is given Polars DataFrames.
         label: The column to predict; by default the schema's label.
         features: The columns that the model sees; by default the schema's features.
-        schema: Fills `label`, `features` and `key`. Its weight is passed as `sample_weight`, and
-            kept in the result as `weight`.
+        schema: Fills `label`, `features`, `key` and `group`. Its weight is kept as `weight`.
         key: The column(s) to report as `sample`; by default the row's position in the frame.
+        group: The column(s) to keep as `group`, so that intervals resample whole groups.
         include_train: Also predict the training rows, as the part `train`.
+        fit_weights: Whether the model is given the schema's weight as `sample_weight`.
         on: The part to predict in a three-way split. Test is left alone unless it is named.
-        n_jobs: The number of processes; -1 for one per core.
+        n_jobs: The number of processes: by default 1, and -1 for one per core.
         progress: Show a progress bar; by default, only on a terminal.
         assignment: The assignment column(s), if they have other names or you want only some.
 
@@ -70,9 +75,9 @@ def cross_predict(
         ['resample', 'part', 'sample', 'truth', 'predicted', 'score_a', 'score_b']
     """
     joblib = extras.require("joblib", "sklearn", "`cross_predict`")
-    job = task(frame, label, features, schema, assignment, key)
+    job = task(frame, label, features, schema, assignment, key=key, group=group)
     arguments.choice("on", on, ("validation", "test"))
-    arguments.integer("n_jobs", n_jobs or "0", -1024, 1024)
+    jobs = arguments.integer("n_jobs", 1 if n_jobs is None else n_jobs, -1024, 1024) or 1
     if len(job.label) != 1:
         raise UsageError(
             f"`cross_predict` needs one `label`, but got {listing(job.label) or 'none'}. Name it."
@@ -82,27 +87,46 @@ def cross_predict(
             "`model` must be an estimator with `fit` and `predict`, such as `SVC()`, "
             f"but it is {model!r}."
         )
-    ids, weights = job.roles.sample_id, job.roles.weight
-    names = [*job.features, *job.label, *ids, *weights]
-    data, cv, positions = collect_used(frame, names, assignment, final=on == "test")
+    roles = job.roles
+    names = [*job.features, *job.label, *roles.sample_id, *roles.group, *roles.weight]
+    ordered = frame if roles.sample_id else _in_fixed_order(frame)
+    data, cv, positions = collect_used(ordered, names, assignment, final=on == "test")
     if on == "test" and cv.selections[0].kind != "split":
         raise UsageError(
             "`on='test'` scores the test part of a split, but the resamples here are folds or "
             "draws. Pass `assignment='split'` too, to fit on all of train."
         )
-    weight = series(data, weights[0]).cast(pl.Float64) if weights else None
     truth = series(data, job.label[0])
+    if truth.null_count():
+        raise EvalError(
+            f"The label {job.label[0]!r} is null in {plural(truth.null_count(), 'row')}. Drop them "
+            "before splitting, for example with `quarantine`."
+        )
+    after = {"group": _as_one(data, roles.group)} if roles.group else {}
+    after |= {"weight": _as_one(data, roles.weight).cast(pl.Float64)} if roles.weight else {}
+    weight = after.get("weight") if fit_weights else None
     rows = _Rows(pick(data, job.features), label_array(pick(data, job.label)), weight)
     fits = (
         joblib.delayed(_fit)(model, rows, chosen.name, train, test, include_train)
         for chosen, (train, test) in zip(cv.selections, cv, strict=True)
     )
-    results = joblib.Parallel(n_jobs, return_as="generator")(fits)
+    results = joblib.Parallel(jobs, return_as="generator")(fits)
     fitted = list(_with_progress(results, len(cv), progress))
-    sample = pl.Series(positions)
-    if ids:
-        sample = series(data, ids[0]) if len(ids) == 1 else pick(data, ids).to_struct()
-    return _assemble(fitted, cv.selections, {"sample": sample, "truth": truth}, weight)
+    sample = _as_one(data, roles.sample_id) if roles.sample_id else pl.Series(positions)
+    return _assemble(fitted, cv.selections, {"sample": sample, "truth": truth}, after)
+
+
+def _in_fixed_order(frame: AnyFrame) -> AnyFrame:
+    """So that a row's position is the same for each model, and their predictions can be paired."""
+    facts, dtypes = inspect(frame).facts, arguments.dtypes_of(frame)
+    steady = [
+        n for n, d in dtypes.items() if d != pl.Object and facts.drift_of([n]) < Drift.ROUNDED
+    ]
+    return frame if facts.order is Order.FIXED else frame.sort(cols(steady))
+
+
+def _as_one(data: pl.DataFrame, names: tuple[str, ...]) -> pl.Series:
+    return series(data, names[0]) if len(names) == 1 else pick(data, names).to_struct()
 
 
 class _Rows(NamedTuple):
@@ -135,7 +159,7 @@ def _fit(
     try:
         fresh = _fresh_copy(model)
         weighted = (
-            {} if data.weight is None else _weight_argument(fresh, data.weight.to_numpy()[train])
+            {} if data.weight is None else {_weight_argument(fresh): data.weight.to_numpy()[train]}
         )
         fresh.fit(data.features[train], data.label[train], **weighted)
         features = data.features[rows]
@@ -144,15 +168,17 @@ def _fit(
         method = getattr(fresh, "predict_proba", None) or getattr(fresh, "decision_function", None)
         scores = np.asarray(method(features), np.float64) if classes and method else None
     except Exception as error:
+        hint = " For a model without weights, pass `fit_weights=False`." * ("weight" in str(error))
         raise EvalError(
             f"The model failed on the resample {name!r}, with {len(train):,} rows to train on and "
-            f"{len(test):,} held out: {type(error).__name__}: {error}"
+            f"{len(test):,} held out: {type(error).__name__}: {error}{hint}"
         ) from error
+    are_probabilities = hasattr(fresh, "predict_proba")
     if scores is not None and scores.ndim == 1:  # A binary decision is for the second class.
         scores = np.column_stack([-scores, scores])
-    if scores is not None and scores.shape[1] != len(classes):  # One for each pair of classes.
+    elif scores is not None and not are_probabilities and _decides_by_pairs(fresh):
         scores = None
-    return _Fitted(rows, len(test), predicted, classes, scores, hasattr(fresh, "predict_proba"))
+    return _Fitted(rows, len(test), predicted, classes, scores, are_probabilities)
 
 
 def _fresh_copy(model: Any) -> Any:
@@ -161,10 +187,22 @@ def _fresh_copy(model: Any) -> Any:
     return extras.require("sklearn.base", "sklearn", "`cross_predict`").clone(model)
 
 
-def _weight_argument(model: Any, weights: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-    """A pipeline passes weights to its last step by that step's name."""
-    steps = getattr(model, "steps", None)
-    return {f"{steps[-1][0]}__sample_weight" if steps else "sample_weight": weights}
+def _weight_argument(model: Any) -> str:
+    """A pipeline passes weights to its last step by that step's name, also inside a search."""
+    sklearn = sys.modules.get("sklearn")
+    if sklearn is not None and sklearn.get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    if steps := getattr(model, "steps", None):
+        return f"{steps[-1][0]}__{_weight_argument(steps[-1][1])}"
+    is_search = hasattr(model, "refit") and hasattr(model, "estimator")
+    return _weight_argument(model.estimator) if is_search else "sample_weight"
+
+
+def _decides_by_pairs(model: Any) -> bool:
+    """Whether the decision values are for each pair of classes, as an SVC's can be."""
+    chosen = getattr(model, "best_estimator_", model)
+    options = chosen.get_params() if hasattr(chosen, "get_params") else {}
+    return any(n.endswith("decision_function_shape") and v == "ovo" for n, v in options.items())
 
 
 def _with_progress(results: Iterable[_Fitted], total: int, shown: bool | None) -> Iterable[_Fitted]:
@@ -180,7 +218,7 @@ def _assemble(
     fitted: list[_Fitted],
     selections: list[Selection],
     known: dict[str, pl.Series],
-    weight: pl.Series | None,
+    after: dict[str, pl.Series],
 ) -> pl.DataFrame:
     rows = np.concatenate([fit.rows for fit in fitted])
     sizes = [size for fit in fitted for size in (fit.held_out, len(fit.rows) - fit.held_out)]
@@ -190,7 +228,7 @@ def _assemble(
     truth = known["truth"]
     predicted = pl.Series(np.concatenate([fit.predicted for fit in fitted]))
     classes = sorted({label for fit in fitted for label in fit.classes})
-    if classes or is_text(truth.dtype):
+    if classes or (is_text(truth.dtype) and is_text(predicted.dtype)):
         predicted = predicted.cast(truth.dtype)
     columns = {
         "resample": pl.Series(names, dtype=pl.Enum(names)).gather(runs // 2),
@@ -203,7 +241,7 @@ def _assemble(
             columns[f"score_{label}"] = pl.Series(
                 np.concatenate([_scores_of(fit, label) for fit in fitted])
             )
-    return pl.DataFrame(columns | ({} if weight is None else {"weight": weight.gather(rows)}))
+    return pl.DataFrame(columns | {name: column.gather(rows) for name, column in after.items()})
 
 
 def _scores_of(fit: _Fitted, label: Any) -> NDArray[np.float64]:

@@ -97,3 +97,12 @@ def test_scores_that_cannot_be_paired_are_refused():
     repeated = frame.with_columns(resample=pl.lit("fold=0"), part=pl.lit("test"), sample=0)
     with pytest.raises(pe.EvalError, match="more than once"):
         pe.compare.mcnemar(repeated, "y", "a", "a")
+
+
+def test_rounding_is_no_difference_and_no_variance_gives_no_verdict():
+    frame = pl.DataFrame({"a": [0.1 + 0.2] * 5, "b": [0.3] * 5, "c": [0.5] * 5})
+    assert [pe.compare.corrected_t(frame, "a", other, k=5)["p_value"].item() for other in "bc"] == [
+        1,
+        None,
+    ]
+    assert pe.compare.friedman(frame.head(2), ["b", "c"])["f_p_value"][0] == pytest.approx(0.5)

@@ -147,3 +147,21 @@ def test_a_report_on_regression_shows_its_metrics(tmp_path):
     texts = Parsed(pe.report(found, tmp_path / "page.html").read_text(encoding="utf-8")).texts
     rmse = found.eval.regression("truth", "predicted", metrics="rmse")["value"].item()
     assert {"Residuals", f"{rmse:.4f}", "fold=4"} <= set(texts)
+
+
+def test_a_report_shows_control_characters_and_does_not_average_single_rows(tmp_path):
+    frame = pl.DataFrame({"truth": ["a\x1bb", "k", "k"], "predicted": ["k"] * 3, "fold": [0, 1, 2]})
+    texts = Parsed(pe.report(frame, tmp_path / "page.html").read_text(encoding="utf-8")).texts
+    assert "a\u241bb" in texts
+    assert "mean" not in texts
+
+
+def test_a_report_draws_a_large_sample_as_it_is(tmp_path, monkeypatch):
+    drawn, draw = [], pe.plot.pr_curve
+    monkeypatch.setattr(pe.plot, "pr_curve", lambda curve: drawn.append(curve) or draw(curve))
+    frame = scored(600_000)
+    pe.report(frame, tmp_path / "page.html", score="score", ci=None)
+    area = drawn[0].select((pl.col("recall").diff() * pl.col("precision")).sum()).item()
+    exact = frame.eval.classification("truth", score="score", metrics="average_precision")
+    assert drawn[0].height < 300_000
+    assert area == pytest.approx(exact["value"].item(), abs=0.003)

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import polars_eval as pe
@@ -117,7 +117,8 @@ def test_decision_values_and_weights_reach_the_result():
         .with_columns(w=pl.col("y") * 9 + 1.0)
         .eval.kfold(2, stratify="y")
     )
-    found = frame.eval.cross_predict(make_pipeline(StandardScaler(), LinearSVC()), schema=Weighted)
+    search = GridSearchCV(make_pipeline(StandardScaler(), LinearSVC()), {"linearsvc__C": [1]})
+    found = frame.eval.cross_predict(search, schema=Weighted)
     assert ((found["score_1"] > 0) == (found["predicted"] == 1)).all()
     prior = frame.eval.cross_predict(DummyClassifier(), schema=Weighted)
     assert prior["score_1"].to_list() == pytest.approx([10 / 11] * 80)
@@ -138,3 +139,42 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "joblib", None)
     with pytest.raises(pe.EvalError, match=r'pip install ".\[sklearn\]"'):
         learnable().eval.kfold().eval.cross_predict(Memory(), schema=Labelled)
+
+
+def test_intervals_resample_the_groups_that_the_schema_declares():
+    class Grouped(Labelled):
+        site: int = pe.group()
+
+    frame = learnable().with_columns(site=pl.col("x").rank("ordinal").cast(int) // 10)
+    found = frame.eval.kfold(3, schema=Grouped).eval.cross_predict(
+        LinearRegression(), schema=Grouped
+    )
+    default, by_group, by_row = (
+        found.eval.regression("truth", "predicted", metrics="mse", ci=0.9, cluster=cluster)
+        for cluster in (None, "group", "sample")
+    )
+    assert default.equals(by_group)
+    assert not default.equals(by_row)
+
+
+def test_samples_pair_up_after_an_unordered_step():
+    query = labelled(50_000).lazy().group_by("id").first().eval.kfold(2, key="id")
+    first, second = (query.eval.cross_predict(DummyClassifier(), "y", features="x") for _ in "ab")
+    assert first.equals(second)
+
+
+def test_decisions_between_pairs_are_not_taken_for_scores_of_classes():
+    model = make_pipeline(SVC(decision_function_shape="ovo"))
+    assert (
+        learnable().eval.kfold().eval.cross_predict(model, schema=Labelled).columns[-1]
+        == "predicted"
+    )
+
+
+@pytest.mark.parametrize("lost", ["sample", "resample"])
+def test_the_guard_on_training_rows_survives_the_loss_of_a_column(lost):
+    found = (
+        learnable().eval.kfold().eval.cross_predict(Memory(), schema=Labelled, include_train=True)
+    )
+    with pytest.raises(pe.EvalError, match="training rows"):
+        found.drop(lost).cast({"part": pl.Categorical}).eval.confusion("truth", "predicted")

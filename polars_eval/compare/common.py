@@ -8,36 +8,43 @@ import polars as pl
 
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame
+from polars_eval.engine.duplicates import shared_hashes
+from polars_eval.engine.rows import rows_of
 from polars_eval.errors import EvalError
-from polars_eval.metrics.inputs import is_cross_predicted
+from polars_eval.metrics.inputs import units_of
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
-
-
-def p_value(distribution: Any, statistic: float, alternative: Alternative) -> float:
-    """From a symmetric SciPy distribution. `greater` asks whether `a` is above `b`."""
-    if alternative == "two-sided":
-        return float(2 * distribution.sf(abs(statistic)))
-    return float(distribution.sf(statistic if alternative == "greater" else -statistic))
 
 
 def check_alternative(alternative: object) -> None:
     arguments.choice("alternative", alternative, ("two-sided", "greater", "less"))
 
 
-def standardised(difference: float, variance: float) -> float:
-    """A difference in standard errors. No difference is 0, even with no variance."""
-    if variance > 0:
-        return float(difference / variance**0.5)
-    return float("inf") * difference if difference else 0.0
+def standardised(difference: float, variance: float, scale: float = 1.0) -> float | None:
+    """A difference in standard errors: 0 if it is only rounding, and else None with no variance."""
+    noise = 1e-12 * scale
+    if abs(difference) <= noise:
+        return 0.0
+    return float(difference / variance**0.5) if variance > noise**2 else None
+
+
+def verdict(
+    distribution: Any, statistic: float | None, alternative: Alternative
+) -> list[pl.Series]:
+    """`statistic` and `p_value`, from a symmetric SciPy distribution."""
+    p_value = None
+    if statistic is not None:
+        tails = {"two-sided": abs(statistic), "greater": statistic, "less": -statistic}
+        p_value = float(distribution.sf(tails[alternative])) * (1 + (alternative == "two-sided"))
+    found = {"statistic": statistic, "p_value": p_value}
+    return [pl.Series(name, [value], pl.Float64) for name, value in found.items()]
 
 
 def refuse_repeats(frame: AnyFrame) -> None:
     """Tests on rows take each row for an independent sample."""
-    if is_cross_predicted(arguments.dtypes_of(frame)):
-        repeated = frame.lazy().select(pl.col("sample").is_duplicated().any()).collect().item()
-        if repeated:
-            raise EvalError(
-                "These predictions hold a sample more than once, which would make a difference "
-                "look surer than it is. Keep the held-out rows of one repeat, or use `corrected_t`."
-            )
+    unit = units_of(arguments.dtypes_of(frame))
+    if unit is not None and len(shared_hashes(rows_of(frame), [unit])):
+        raise EvalError(
+            f"These predictions hold a {unit} more than once, which would make a difference look "
+            f"surer than it is. Keep one held-out row of each {unit}, or use `corrected_t`."
+        )

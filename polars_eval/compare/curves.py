@@ -12,10 +12,11 @@ from polars_eval.arguments import AnyFrame
 from polars_eval.compare.common import (
     Alternative,
     check_alternative,
-    p_value,
     refuse_repeats,
     standardised,
+    verdict,
 )
+from polars_eval.engine.blocks import parallel
 from polars_eval.errors import EvalError
 from polars_eval.metrics import ranking
 from polars_eval.metrics.curves import scored
@@ -55,7 +56,8 @@ def delong(
 ) -> pl.DataFrame:
     """DeLong's test that two scores have the same ROC AUC on one test set.
 
-    The result has `auc_a`, `auc_b`, `difference`, `statistic` (Z) and `p_value`.
+    The result has `auc_a`, `auc_b`, `difference`, `statistic` (Z) and `p_value`. The last two are
+    null if the difference has no variance.
 
     Args:
         frame: The truth, with both models' scores.
@@ -71,18 +73,15 @@ def delong(
     check_alternative(alternative)
     sample, scores, is_positive = _paired(frame, truth, a, b, positive, nulls)
     refuse_repeats(frame)
-    (auc_a, pulls_a), (auc_b, pulls_b) = (influence(sample, s, is_positive) for s in scores)
-    difference = (auc_a - auc_b).item()
-    statistic = standardised(difference, variance(sample, pulls_a - pulls_b, is_positive).item())
-    return pl.DataFrame(
-        {
-            "auc_a": auc_a,
-            "auc_b": auc_b,
-            "difference": [difference],
-            "statistic": [statistic],
-            "p_value": [p_value(stats.norm, statistic, alternative)],
-        }
+    (auc_a, pulls_a), (auc_b, pulls_b) = parallel(
+        lambda score: influence(sample, Ladder(sort_rows(sample.group, score), is_positive)),
+        scores,
+        sample.size > 10_000,
     )
+    difference = auc_a - auc_b
+    spread = variance(sample, pulls_a - pulls_b, is_positive).item()
+    table = pl.DataFrame({"auc_a": auc_a, "auc_b": auc_b, "difference": difference})
+    return table.hstack(verdict(stats.norm, standardised(difference.item(), spread), alternative))
 
 
 def dominance(

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
-from polars_eval.compare.common import Alternative, check_alternative, p_value, standardised
+from polars_eval.compare.common import Alternative, check_alternative, standardised, verdict
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.metrics.inputs import numeric
 from polars_eval.metrics.segments import Numbers
@@ -33,8 +33,11 @@ def _scores(frame: AnyFrame, columns: Sequence[tuple[str, str]], unit: str) -> N
             )
     if len(table) < 2:
         raise EvalError(f"There is only {plural(len(table), unit)}, and the test needs at least 2.")
-    if "metric" in dtypes and frame.lazy().select(pl.col("metric").n_unique()).collect().item() > 1:
-        raise EvalError("The scores are of several metrics, which cannot be pooled. Filter on one.")
+    for kind in {"metric", "part"} & set(dtypes):
+        if frame.lazy().select(pl.col(kind).n_unique()).collect().item() > 1:
+            raise EvalError(
+                f"The scores are of several {kind}s, which cannot be pooled. Filter on one."
+            )
     return table
 
 
@@ -82,14 +85,14 @@ def corrected_t(
     first, second = _scores(frame, [("a", a), ("b", b)], "resample").T
     differences = first - second
     mean, count = float(differences.mean()), len(differences)
-    statistic = standardised(mean, differences.var(ddof=1) * (1 / count + ratio))
+    if k is not None and count < k:
+        raise EvalError(f"`k` is {k}, but there are scores for only {count} folds. Score them all.")
+    variance = differences.var(ddof=1) * (1 / count + ratio)
+    statistic, p_value = verdict(
+        stats.t(count - 1), standardised(mean, variance, np.abs(first).max()), alternative
+    )
     return pl.DataFrame(
-        {
-            "difference": [mean],
-            "statistic": [statistic],
-            "df": [count - 1],
-            "p_value": [p_value(stats.t(count - 1), statistic, alternative)],
-        }
+        {"difference": [mean], "statistic": statistic, "df": count - 1, "p_value": p_value}
     )
 
 
@@ -138,6 +141,7 @@ def friedman(
     chi_square = float(12 * sets / (k * (k + 1)) * np.square(ranks - (k + 1) / 2).sum())
     rest = sets * (k - 1) - chi_square
     f = (sets - 1) * chi_square / rest if rest > 1e-9 else math.inf
+    unanimous = math.exp(-math.lgamma(k + 1) * (sets - 1))  # No p-value can be lower.
     quantile = stats.studentized_range.ppf(1 - alpha, k, np.inf) / math.sqrt(2)
     return pl.DataFrame(
         {
@@ -146,7 +150,7 @@ def friedman(
             "statistic": chi_square,
             "p_value": float(stats.chi2.sf(chi_square, k - 1)),
             "f_statistic": f,
-            "f_p_value": float(stats.f.sf(f, k - 1, (k - 1) * (sets - 1))),
+            "f_p_value": max(float(stats.f.sf(f, k - 1, (k - 1) * (sets - 1))), unanimous),
             "critical_difference": float(quantile * math.sqrt(k * (k + 1) / (6 * sets))),
         }
     ).sort("mean_rank", maintain_order=True)

@@ -125,7 +125,7 @@ def classification(
             )
 
     def compute() -> pl.DataFrame:
-        job = _Job(inputs, kind, scores, threshold, given, sure)
+        job = _Job(inputs.without_idle_clusters(), kind, scores, threshold, given, sure)
         return job.run(wanted, options, insist=metrics is not None)
 
     return reduce(frame, "classification", metric_dtypes(inputs, sure), compute)

@@ -6,26 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polars_eval.metrics.intervals import Confidence, Estimate
-from polars_eval.metrics.ranking import Ladder, roc_auc
+from polars_eval.metrics.ranking import Ladder
 from polars_eval.metrics.sample import Sample
-from polars_eval.metrics.segments import Numbers, divide
-from polars_eval.metrics.sorting import sort_rows
+from polars_eval.metrics.segments import Numbers, divide, totals_by
 
 _ENOUGH_ERRORS = 5
 
 
-def influence(
-    sample: Sample, score: Numbers, positive: NDArray[np.bool_]
-) -> tuple[Numbers, Numbers]:
+def influence(sample: Sample, ladder: Ladder) -> tuple[Numbers, Numbers]:
     """The AUC of each group, and how far each row pulls it. Their squares make its variance."""
-    ladder = Ladder(sort_rows(sample.group, score), positive)
     weights = None if sample.weights is None else sample.weights[ladder.rows]
-    s = ladder.steps(weights)
-    auc = roc_auc(s)
-    centre, positives, negatives = map(s.groups.spread, (auc, s.positives, s.negatives))
-    of_positive = divide(divide(negatives - s.fp + s.neg / 2, negatives) - centre, positives)
-    of_negative = divide(divide(s.tp - s.pos / 2, positives) - centre, negatives)
-    pulls = np.where(ladder.positive, *map(ladder.ties.spread, (of_positive, of_negative)))
+    s, spread = ladder.steps(weights), ladder.ties.spread
+    per_pair = divide(np.ones(1), 1.0 * s.positives * s.negatives)
+    above = s.tp - s.pos * 0.5  # The positives that beat a negative with this score.
+    auc = np.clip(s.groups.sum(above * s.neg) * per_pair, 0, 1)
+    above -= s.groups.spread(auc * s.positives)
+    below = s.groups.spread((1 - auc) * s.negatives) - s.fp
+    below += s.neg * 0.5
+    pulls = np.where(ladder.positive, spread(below), spread(above))
+    pulls *= per_pair if len(per_pair) == 1 else spread(s.groups.spread(per_pair))
     by_row = np.empty(sample.size)
     by_row[ladder.rows] = pulls if weights is None else pulls * weights
     return auc, by_row
@@ -34,28 +33,28 @@ def influence(
 def variance(sample: Sample, pulls: Numbers, positive: NDArray[np.bool_]) -> Numbers:
     """DeLong's variance or, with clusters, Obuchowski's."""
 
-    def scaled(group: Numbers, values: Numbers) -> Numbers:
-        count = np.bincount(group, minlength=sample.keys.height)
-        squares = np.bincount(group, values**2, sample.keys.height)
-        return np.asarray(squares * count / np.maximum(count - 1, 1))
+    def scaled(group: Numbers, members: Numbers, squares: Numbers) -> Numbers:
+        count, total = (
+            totals_by(group, v, sample.keys.height) for v in (members, squares * members)
+        )
+        return np.asarray(total * count / np.maximum(count - 1, 1))
 
-    units = sample.units
-    if sample.clustered and len(units.group_of_cluster) < sample.size:
-        spread = scaled(units.group_of_cluster, np.bincount(units.clusters, pulls))
+    if sample.clustered and (units := sample.units).clusters is not None:
+        squares = np.bincount(units.clusters, pulls) ** 2
+        spread = scaled(units.group_of_cluster, np.ones(len(squares)), squares)
         return np.where(units.groups.lengths > 1, spread, np.nan)
-    total: Numbers = scaled(sample.group[positive], pulls[positive])
-    total += scaled(sample.group[~positive], pulls[~positive])
-    return total
+    squares = pulls * pulls
+    return np.asarray(
+        scaled(sample.group, positive, squares) + scaled(sample.group, ~positive, squares)
+    )
 
 
 def delong_interval(
-    sample: Sample, score: Numbers, positive: NDArray[np.bool_], confidence: Confidence
+    sample: Sample, ladder: Ladder, positive: NDArray[np.bool_], confidence: Confidence
 ) -> Estimate:
     """The usual symmetric interval, cut off at 0 and 1."""
-    auc, pulls = influence(sample, score, positive)
-    units = sample.units
-    repeated = len(units.group_of_cluster) < sample.size
-    quantile = confidence.t(units.groups.lengths) if repeated else confidence.z
+    auc, pulls = influence(sample, ladder)
+    quantile = confidence.t(sample.units.groups.lengths) if sample.clustered else confidence.z
     reach = quantile * np.sqrt(variance(sample, pulls, positive))
     return Estimate(auc, np.maximum(auc - reach, 0), np.minimum(auc + reach, 1))
 

@@ -10,7 +10,7 @@ from polars_eval.engine.blocks import parallel
 from polars_eval.metrics.catalog import Metric
 from polars_eval.metrics.counts import Cells
 from polars_eval.metrics.intervals import Confidence, Estimate, Units, check_groups
-from polars_eval.metrics.segments import Numbers, Segments, divide
+from polars_eval.metrics.segments import Numbers, Segments, divide, totals_by
 from polars_eval.metrics.tallies import Layout, Options, Tallies
 
 LabelMetric = Metric[Callable[[Tallies], Numbers]]
@@ -47,8 +47,9 @@ class _Posterior:
     """A Dirichlet distribution over each group's cells: a Bayesian bootstrap with a small prior.
 
     The prior is worth one right and one wrong prediction, shared among the classes; for two
-    classes it is Jeffreys'. With weights, a cell's draw has the mean and variance that weighting
-    its rows one by one would give. With clusters, each cluster gets one random weight.
+    classes, and for the positive one among many, it is Jeffreys'. With weights, a cell's draw has
+    the mean and variance that weighting its rows one by one would give. With clusters, each
+    cluster gets one random weight.
     """
 
     def __init__(self, cells: Cells, observed: Layout, positive: int | None, seed: int) -> None:
@@ -66,13 +67,23 @@ class _Posterior:
         size = max(len(cells.classes), 2)
         self._cells = Segments.of((group * size + truth) * size + predicted)
 
+        if self._clusters is not None:
+            cell = self._cells.spread(np.arange(self._cells.count))
+            self._table = self._clusters.table(slice(None), cell, self._count, self._cells.count)
+
         # Each class is confused with the next one of its group or, if alone, with any other.
         classes, label = observed.groups, observed.label
         following = np.roll(label, -1)
         following[classes.lasts] = label[classes.starts]
         following = np.where(following == label, (label + 1) % size, following)
-        self._prior_shape = np.tile(classes.spread(1 / classes.lengths), 2)
-        self._prior_scale = np.tile(classes.spread(self._typical(group, truth != predicted)), 2)
+        share = classes.spread(1 / classes.lengths)
+        concerned = [label == positive, (label == positive) | (following == positive)]
+        self._prior_shape = np.concatenate([np.maximum(share, c / 2) for c in concerned])
+        of_class = np.searchsorted(observed.group * size + label, group * size + truth)
+        wrong = truth != predicted
+        usual = classes.spread(self._typical(group, wrong, classes.count))
+        own = self._typical(of_class, wrong, len(label))
+        self._prior_scale = np.tile(np.where(np.isnan(own), usual, own), 2)
         firsts = self._cells.starts
         with_prior = cells._replace(
             group=np.concatenate([group[firsts], observed.group, observed.group]),
@@ -80,13 +91,14 @@ class _Posterior:
             predicted=np.concatenate([predicted[firsts], label, following]),
         )
         self.layout = Layout(with_prior, positive, len(firsts))
-        self.width = len(order) + 2 * len(label)
+        units = 0 if self._clusters is None else self._clusters.groups.size
+        self.width = len(firsts) + 2 * len(label) + units
 
-    def _typical(self, group: Numbers, wrong: Numbers) -> Numbers:
+    def _typical(self, owner: Numbers, wrong: Numbers, size: int) -> Numbers:
         """What one more observation would weigh: as the errors do or, if none, as all do."""
-        groups = Segments.of(group)
-        counted = wrong | ~groups.spread(groups.sum(wrong) > 0)
-        return divide(groups.sum(self._squares * counted), groups.sum(self._count * counted))
+        counted = wrong | (np.bincount(owner, wrong, size) == 0)[owner]
+        squares, count = (totals_by(owner, v * counted, size) for v in (self._squares, self._count))
+        return divide(squares, count)
 
     def draw(self, random: np.random.Generator, resamples: int) -> Numbers:
         def gamma(shape: Numbers) -> Numbers:
@@ -97,6 +109,5 @@ class _Posterior:
             shape = np.round(self._count**2 / self._squares, 6)
             counts = gamma(shape) * (self._count / shape)
         else:
-            weights = gamma(np.ones(self._clusters.groups.size))
-            counts = self._cells.sum(weights[:, self._clusters.of_rows] * self._count)
+            counts = gamma(np.ones(self._clusters.groups.size)) @ self._table
         return np.hstack([counts, gamma(self._prior_shape) * self._prior_scale])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from polars_eval.engine.blocks import parallel
+from polars_eval.engine.rows import BLOCK_ROWS
 from polars_eval.metrics.catalog import Metric
 from polars_eval.metrics.inputs import Inputs
 from polars_eval.metrics.intervals import Confidence, Estimate
@@ -18,6 +18,8 @@ from polars_eval.metrics.sorting import sort_rows
 from polars_eval.metrics.sums import ABSOLUTE_ERROR, EPSILON, Formula, Totals
 
 Terms = Mapping[str, pl.Expr]
+
+_SLACK = 1e-12
 
 
 def needs(metrics: Sequence[Metric[Formula]]) -> list[str]:
@@ -108,18 +110,18 @@ def estimate(
     rows = None
     if confidence is not None or any(name not in found for name in wanted):
         rows = _InMemory(Sample(inputs, confidence), terms, wanted)
-        if "median" in wanted:
-            found.setdefault("median", rows.order_statistics(None)["median"])
+        if "median" in wanted and "median" not in found:
+            found["median"] = rows.error_at(np.full(totals.height, 0.5))
     values = {metric.name: metric.formula.value(found) for metric in metrics}
     if confidence is None or rows is None:
         return {name: Estimate(value) for name, value in values.items()}
-    units = rows.sample.units
+    units, sums = rows.sample.units, rows.unit_sums()
 
     def resample(batch: tuple[np.random.Generator, int]) -> list[Numbers]:
-        drawn = rows.totals(units.draw(*batch))
+        drawn = rows.totals(units.draw(*batch), sums)
         return [metric.formula.value(drawn) for metric in metrics]
 
-    batches = zip(*parallel(resample, confidence.batches(rows.width)), strict=True)
+    batches = zip(*parallel(resample, confidence.batches(units.groups.size)), strict=True)
     return {
         name: confidence.percentiles(value, np.concatenate(samples), units.groups.lengths)
         for (name, value), samples in zip(values.items(), batches, strict=True)
@@ -127,24 +129,24 @@ def estimate(
 
 
 class _InMemory:
-    """The statistics of a sample whose units are each counted any number of times."""
+    """The statistics of a sample whose units are each counted any number of times.
+
+    The median is resampled in Woodruff's way: by the share of the weight that is on each side.
+    """
 
     def __init__(self, sample: Sample, terms: Terms, wanted: Sequence[str]) -> None:
         self.sample = sample
         self._wanted = wanted
         self._weights = np.ones(sample.size) if sample.weights is None else sample.weights
         self._terms = {name: terms[name] for name in wanted if name in terms}
-        self._sorted = bool({"median", "largest"} & set(wanted))
-        self.width = sample.size
-        if self._sorted:
+        if "median" in wanted:
             errors = sample.data.select(ABSOLUTE_ERROR).to_series().to_numpy()
             self._rows, group, self._errors = sort_rows(sample.group, errors)
             self._groups = Segments.of(group)
-        else:
-            self.width = sample.units.groups.size
+            running = self._groups.running(self._weights[self._rows])
+            self._passed = running / self._groups.spread(running[self._groups.lasts])
 
-    @cached_property
-    def _unit_sums(self) -> dict[str, Numbers]:
+    def unit_sums(self) -> Totals:
         sample, weights = self.sample, self._weights
         values = {column.name: column.to_numpy() for column in sample.data.select(**self._terms)}
         if "spread" in self._wanted:
@@ -152,31 +154,39 @@ class _InMemory:
             means = np.bincount(sample.group, truth * weights) / np.bincount(sample.group, weights)
             away = truth - means[sample.group]
             values |= {"first": away, "second": away * away}
-        weighed = {"weight": weights} | {name: term * weights for name, term in values.items()}
-        return {name: np.bincount(sample.units.of_rows, term) for name, term in weighed.items()}
+        if "median" in self._wanted:
+            values["side"] = np.empty(sample.size)
+            values["side"][self._rows] = np.where(self._passed <= 0.5 + _SLACK, 1.0, 0.0)
+        units, terms = sample.units, {"weight": np.ones(1), **values}
+        sums = parallel(
+            lambda term: np.bincount(units.of_rows, term * weights, units.groups.size),
+            terms.values(),
+            sample.size > BLOCK_ROWS,
+        )
+        return dict(zip(terms, sums, strict=True))
 
-    def totals(self, drawn: Numbers) -> Totals:
+    def totals(self, drawn: Numbers, sums: Totals) -> Totals:
         groups = self.sample.units.groups
-        totals = {name: groups.sum(drawn * sums) for name, sums in self._unit_sums.items()}
+        totals = {name: groups.sum(drawn * own) for name, own in sums.items()}
         if "spread" in self._wanted:
             totals["spread"] = _spread(totals["first"], totals["second"], totals["weight"])
-        return totals | (self.order_statistics(drawn) if self._sorted else {})
+        if "median" in self._wanted:
+            observed = divide(groups.sum(sums["side"]), groups.sum(sums["weight"]))
+            totals["median"] = self.error_at(
+                0.5 + observed - divide(totals["side"], totals["weight"], 0.5)
+            )
+        return totals | {"largest": np.full_like(totals["weight"], np.nan)}
 
-    @cached_property
-    def _sorted_units(self) -> Numbers:
-        return self.sample.units.of_rows[self._rows]
+    def error_at(self, shares: Numbers) -> Numbers:
+        """In each group, the error with this share of the weight above it; or between two."""
+        groups = self._groups
 
-    def order_statistics(self, drawn: Numbers | None) -> dict[str, Numbers]:
-        """The largest error, and the median: between two errors if the weight divides there."""
-        groups, weights = self._groups, self._weights[self._rows]
-        weights = weights if drawn is None else weights * drawn[:, self._sorted_units]
-        running = groups.running(weights)
-        half = groups.spread(running[..., groups.lasts] / 2)
-        slack = half * 1e-12
+        def first_past(levels: Numbers) -> Numbers:
+            low, high = np.broadcast_arrays(groups.starts, groups.lasts, levels)[:2]
+            while (low < high).any():
+                middle = (low + high) // 2
+                short = (self._passed[middle] < levels) & (low < high)
+                low, high = np.where(short, middle + 1, low), np.where(short, high, middle)
+            return np.asarray(self._errors[low])
 
-        def first_after(passed: Numbers) -> Numbers:
-            errors: Numbers = self._errors[groups.starts + groups.sum(passed)]
-            return errors
-
-        median = (first_after(running < half - slack) + first_after(running <= half + slack)) / 2
-        return {"median": median, "largest": first_after(running <= 0)}
+        return np.asarray((first_past(shares - _SLACK) + first_past(shares + _SLACK)) / 2)

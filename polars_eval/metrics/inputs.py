@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_eval import arguments
-from polars_eval.arguments import AnyFrame, Columns, Dtypes
+from polars_eval.arguments import AnyFrame, Columns, Dtypes, Frame
+from polars_eval.assignments import is_split_dtype, is_text
 from polars_eval.engine.cluster import Cluster
 from polars_eval.engine.codes import Codebook, Integers, encode, narrow
+from polars_eval.engine.duplicates import shared_hashes
+from polars_eval.engine.rows import rows_of
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, pick
 from polars_eval.wording import dtype_name, listing, plural
@@ -72,10 +75,20 @@ class Inputs:
         pieces = self.workers.divide([self.source])
         return pl.concat(self.workers.each(lambda piece: query(piece).collect(), pieces))
 
+    def without_idle_clusters(self) -> Inputs:
+        """Clusters of one row each change nothing, and rows are far cheaper to resample."""
+        if not self.clustered or self.workers is not None:
+            return self
+        ids = self.frame.select("cluster").collect()
+        if not is_usable(ids.to_series()) or len(shared_hashes(rows_of(ids), ["cluster"])):
+            return self
+        names = {ours: name for ours, name in self.names.items() if ours != "cluster"}
+        return replace(self, frame=self.frame.drop("cluster"), names=names)
+
     def refuse_pooling(self) -> None:
         """Scores on training rows must not be mixed into scores on held-out ones."""
         by = [self.names[name] for name in self.by]
-        if "part" in by or not is_cross_predicted(self.source.collect_schema()):
+        if "part" in by or not has_parts(self.source.collect_schema()):
             return
         keys = [col(name).alias(ours) for name, ours in zip(by, self.by, strict=True)]
         trains = pl.col("part").eq_missing("train")
@@ -152,11 +165,10 @@ def read_inputs(
     if weight is not None:
         names["weight"] = numeric("weight", weight, dtypes)
         values["weight"] = col(names["weight"]).cast(pl.Float64)
-    from_resamples = is_cross_predicted(dtypes)
     if cluster is not None and ci is None:
         raise UsageError("`cluster` affects only the interval, so it needs `ci=`, such as 0.95.")
-    if cluster is None and ci is not None and from_resamples:
-        cluster = "sample"
+    if cluster is None and ci is not None:
+        cluster = units_of(dtypes)
     if clusters := arguments.columns("cluster", cluster, dtypes):
         names["cluster"] = ", ".join(clusters)
         parts = list(map(col, clusters))
@@ -178,13 +190,23 @@ def read_inputs(
     return Inputs(select(source), own, keys | names, tuple(keys), source, select, workers)
 
 
-def is_cross_predicted(dtypes: Dtypes) -> bool:
-    """Whether these are the columns of a result of `cross_predict`."""
-    part = dtypes.get("part")
-    has_parts = isinstance(part, pl.String) or (
-        isinstance(part, pl.Enum) and "train" in part.categories
-    )
-    return has_parts and "resample" in dtypes and "sample" in dtypes
+def has_parts(dtypes: Dtypes) -> bool:
+    """Whether `part` says, as it does from `cross_predict`, which rows a model was fitted on."""
+    part = dtypes.get("part", pl.Null())
+    return is_split_dtype(part) or (is_text(part) and ("resample" in dtypes or "sample" in dtypes))
+
+
+def held_out(frame: Frame) -> Frame:
+    """Predictions without those on training rows."""
+    has_train = has_parts(arguments.dtypes_of(frame))
+    return frame.filter(~pl.col("part").eq_missing("train")) if has_train else frame
+
+
+def units_of(dtypes: Dtypes) -> str | None:
+    """In a result of `cross_predict`, the column whose values are independent of one another."""
+    if "sample" in dtypes and ("resample" in dtypes or has_parts(dtypes)):
+        return "group" if "group" in dtypes else "sample"
+    return None
 
 
 def is_usable(column: pl.Series) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from polars_eval.metrics.segments import Numbers, Segments
 
 RESAMPLES = 1_000
 MOST_GROUPS = 10_000
-_MOST_UNITS = 2_048
+_UNIT_BITS = 11
+_MOST_UNITS = 1 << _UNIT_BITS
+_DENSE_CELLS = 1 << 22
 _BATCH_VALUES = 1 << 19
 _NORMAL = NormalDist()
 
@@ -91,25 +93,46 @@ class Units:
     """What is resampled: each cluster of a group or, without clusters, each row.
 
     Beyond 2,048 in a group they are pooled at random into that many, which changes the variance
-    by about 3%, at random, and makes the cost of resampling sums independent of the rows.
+    by about 3%, at random, and makes the cost of resampling independent of the rows.
     """
 
     def __init__(self, group: Integers, cluster: Hashes | None, seed: int) -> None:
-        ids = np.arange(len(group), dtype=np.uint64) if cluster is None else cluster
-        order = order_by(group, scramble(ids, seed))
-        groups = group[order].astype(np.int64)
-        firsts = starts_of_runs(groups) | starts_of_runs(ids[order])
-        owner = groups[firsts]
-        exact = np.cumsum(firsts) - 1
-        sizes = np.minimum(np.bincount(owner), _MOST_UNITS)
+        self.clusters: Integers | None = None
+        """For each row, its cluster before pooling; None if each row is its own."""
+        self.group_of_cluster = group
+        if cluster is not None:
+            order = order_by(group, scramble(cluster, seed))
+            firsts = starts_of_runs(group[order]) | starts_of_runs(cluster[order])
+            self.group_of_cluster = group[order[firsts]]
+            self.clusters = np.empty(len(group), np.int64)
+            self.clusters[order] = np.cumsum(firsts) - 1
+        owner = self.group_of_cluster
+        counts = np.bincount(owner) if owner.any() else np.array([len(owner)])
+        sizes = np.minimum(counts, _MOST_UNITS)
         self.groups = Segments(np.cumsum(sizes) - sizes, int(sizes.sum()))
-        pooled = self.groups.starts[owner] + places_in_runs(owner) % _MOST_UNITS
-        self.of_rows = np.empty(len(group), np.int64)
-        self.of_rows[order] = pooled[exact]
-        self.clusters = np.empty(len(group), np.int64)
-        """For each row, its cluster before pooling."""
-        self.clusters[order] = exact
-        self.group_of_cluster = owner
+        pooled = scramble(np.arange(len(owner), dtype=np.uint64), seed)
+        pooled >>= np.uint64(64 - _UNIT_BITS)
+        units = pooled.view(np.int64)
+        if counts.min() <= _MOST_UNITS:
+            few = np.flatnonzero((counts <= _MOST_UNITS).take(owner))
+            few = few[np.argsort(owner[few], kind="stable")]
+            units[few] = places_in_runs(owner[few])
+        if len(counts) > 1:
+            units += self.groups.starts.take(owner)
+        self.of_rows = units if self.clusters is None else units.take(self.clusters)
+
+    def table(
+        self, rows: Integers | slice, columns: Integers, weights: Numbers | None, width: int
+    ) -> Any:
+        """The weight that each unit has in each column. Draws times this are resampled totals."""
+        units, shape = self.of_rows[rows], (self.groups.size, width)
+        if shape[0] * shape[1] <= min(_DENSE_CELLS, 32 * len(units)):
+            totals = np.bincount(units * shape[1] + columns, weights, shape[0] * shape[1])
+            return totals.reshape(shape).astype(np.float64, copy=False)
+        from scipy import sparse
+
+        values = np.ones(len(units)) if weights is None else weights
+        return sparse.csc_array((values, (units, columns)), shape)
 
     def draw(self, random: np.random.Generator, resamples: int) -> Numbers:
         """How often each unit comes up, when each group draws as many units as it has."""

@@ -47,17 +47,37 @@ class Ladder:
         new_group = starts_of_runs(piece.group)
         firsts = np.flatnonzero(new_group | starts_of_runs(piece.score))
         self.ties = Segments(firsts, len(piece.rows))
-        self._groups = Segments(np.flatnonzero(new_group[firsts]), len(firsts))
+        self._groups = Segments(np.searchsorted(firsts, np.flatnonzero(new_group)), len(firsts))
 
     def steps(self, weights: Numbers | None = None) -> Steps:
         """Weights are given for the sorted rows."""
-        groups = self._groups
         pos, neg = (
             self.ties.sum(side if weights is None else weights * side)
             for side in (self.positive, ~self.positive)
         )
-        tp, fp, lasts = groups.running(pos), groups.running(neg), groups.lasts
-        return Steps(groups, pos, neg, tp, fp, tp[..., lasts], fp[..., lasts])
+        return climb(self._groups, pos, neg)
+
+    def coarse(self, most: int) -> tuple[Segments, Numbers]:
+        """Fewer steps: their groups, and the step of each sorted row.
+
+        About `most` steps, evenly spread among a group's positives, are kept, and those between
+        them are merged. With no more positives than that, no area changes.
+        """
+        groups, pos = self._groups, self.ties.sum(self.positive)
+        tp = groups.running(pos)
+        stride = groups.spread(tp[groups.lasts] // (most + 1) + 1)
+        kept = tp % stride < pos
+        starts = kept.copy()
+        starts[1:] |= kept[:-1]
+        starts[groups.starts] = True
+        step = np.cumsum(starts) - 1
+        return Segments(step[groups.starts], int(step[-1]) + 1), self.ties.spread(step)
+
+
+def climb(groups: Segments, pos: Numbers, neg: Numbers) -> Steps:
+    """The steps that have these positives and negatives."""
+    tp, fp, lasts = groups.running(pos), groups.running(neg), groups.lasts
+    return Steps(groups, pos, neg, tp, fp, tp[..., lasts], fp[..., lasts])
 
 
 def plain_areas(score: Numbers, positive: NDArray[np.bool_], areas: list[Area]) -> list[Numbers]:

@@ -34,7 +34,7 @@ def regression(
 
     The metrics are `mse`, `rmse`, `mae`, `median_ae`, `max_error`, `mape` and `r2`, worked out in
     Float64 whatever the dtypes. All but `median_ae` stream in flat memory. The options are those
-    of `classification`; intervals come from a bootstrap.
+    of `classification`; intervals come from a bootstrap, which gives none for `max_error`.
 
     Examples:
         >>> frame = pl.DataFrame({"y": [1.0, 2.0, 4.0], "guess": [1.0, 2.0, 1.0]})
@@ -59,7 +59,7 @@ def regression(
         inputs.refuse_pooling()
         chosen = catalog.among(catalog.FROM_ERRORS, wanted)
         totals = from_sums.stream_totals(inputs, TERMS, from_sums.needs(chosen))
-        found = from_sums.estimate(inputs, totals, TERMS, chosen, sure)
+        found = from_sums.estimate(inputs.without_idle_clusters(), totals, TERMS, chosen, sure)
         return metric_table(inputs, totals, {name: found[name] for name in wanted})
 
     return reduce(frame, "regression", metric_dtypes(inputs, sure), compute)

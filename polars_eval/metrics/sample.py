@@ -5,9 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 
 from polars_eval.engine.hashing import hash_column
+from polars_eval.engine.plan import inspect
 from polars_eval.metrics.inputs import Inputs, number_groups
 from polars_eval.metrics.intervals import Confidence, Units, check_groups
 from polars_eval.metrics.segments import Numbers
+
+_FEW_ROWS = 50_000
 
 
 class Sample:
@@ -15,8 +18,10 @@ class Sample:
 
     def __init__(self, inputs: Inputs, confidence: Confidence | None = None) -> None:
         data = inputs.collect()
-        if confidence is not None and not inputs.clustered:
-            # So that a seed gives the same interval whatever order the rows come in.
+        # So that a seed gives the same interval whatever order the rows come in. For many rows
+        # that is worth its cost only if their order can change from run to run.
+        resampled = confidence is not None and not inputs.clustered
+        if resampled and (data.height <= _FEW_ROWS or not inspect(inputs.frame).facts.repeatable):
             data = data.sort(data.columns, nulls_last=True)
         self.data = data
         self.size = data.height

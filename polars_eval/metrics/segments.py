@@ -39,13 +39,15 @@ class Segments:
 
     def sum(self, values: Numbers) -> Numbers:
         """The total of each run."""
-        values = values.astype(np.int64) if values.dtype == bool else values
+        kind = np.int64 if values.dtype == bool else values.dtype
         if self.count == self.size:
-            return values
-        return np.add.reduceat(values, self.starts, axis=-1)
+            return values.astype(kind, copy=False)
+        return np.add.reduceat(values, self.starts, axis=-1, dtype=kind)
 
     def spread(self, totals: Numbers) -> Numbers:
         """Each run's value at all its places."""
+        if self.count == self.size:
+            return totals
         if self.count == 1:
             return np.broadcast_to(totals, (*totals.shape[:-1], self.size))
         return np.repeat(totals, self.lengths, axis=-1)
@@ -64,6 +66,8 @@ class Segments:
 
 def totals_by(codes: Integers, values: Numbers, size: int) -> Numbers:
     """The total of the values with each code below `size`, along the last axis."""
+    if size == 1:
+        return np.asarray(values.sum(axis=-1, keepdims=True), np.float64)
     rows = values.reshape(-1, len(codes))
     places = codes if len(rows) == 1 else (codes + size * np.arange(len(rows))[:, None]).ravel()
     return np.bincount(places, rows.ravel(), size * len(rows)).reshape(*values.shape[:-1], size)

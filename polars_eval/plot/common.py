@@ -21,7 +21,8 @@ else:
     alt = extras.OnFirstUse("altair", "plot", "Plotting")
 
 SIDE = 280
-MOST_ROWS = 4_500  # Altair refuses more than 5,000.
+_ALTAIR_ROWS = 5_000
+MOST_ROWS = 4_500
 MOST_SERIES = 200
 BLUE, ORANGE, RED, GREY = "#4c78a8", "#f58518", "#e45756", "#999999"
 _PART_COLOURS = {"train": BLUE, "validation": ORANGE, "test": RED}
@@ -40,7 +41,12 @@ def result_table(
             f"`result` must be a table from `{maker}`, but it has no {listing(missing)}."
         )
     own = [name for name in dtypes if name in needed or name in optional]
-    by = [name for name in dtypes if name not in own]
+    first = list(dtypes).index(own[0])  # Floats after it were worked out from the result.
+    by = [
+        n
+        for at, n in enumerate(dtypes)
+        if n not in own and (at < first or not dtypes[n].is_float())
+    ]
     series = pl.concat_str(list(map(as_text, cols(by))), separator=", ") if by else pl.lit("")
     table = result.lazy().select(*cols(own), series=series.cast(pl.Categorical)).collect()
     if table.is_empty() or table["series"].n_unique() > MOST_SERIES:
@@ -71,6 +77,11 @@ def colour(table: pl.DataFrame, title: str | None) -> Any:
 def chart(table: pl.DataFrame, title: str = "", width: int = SIDE, height: int = SIDE) -> alt.Chart:
     """An empty chart of a table. One with no title is a layer of another."""
     frame: dict[str, Any] = {"title": title, "width": width, "height": height} if title else {}
+    if table.height > _ALTAIR_ROWS:
+        raise EvalError(
+            f"A chart can show {_ALTAIR_ROWS:,} points, but the table has {table.height:,}. "
+            "Filter it, or use fewer bins."
+        )
     return alt.Chart(table, **frame)
 
 
@@ -81,5 +92,6 @@ def layers(*charts: alt.Chart) -> alt.LayerChart:
 
 def part_colours(table: pl.DataFrame) -> Any:
     """A scale that gives each part the same colour in every chart."""
-    parts = [part for part in _PART_COLOURS if part in table["part"]]
-    return alt.Scale(domain=parts, range=[_PART_COLOURS[part] for part in parts])
+    present = in_order(table["part"])
+    parts = [part for part in dict.fromkeys([*_PART_COLOURS, *present]) if part in present]
+    return alt.Scale(domain=parts, range=[_PART_COLOURS.get(part, GREY) for part in parts])

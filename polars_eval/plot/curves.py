@@ -15,9 +15,9 @@ _CELLS = 500
 def _thinned(table: pl.DataFrame, x: str, y: str) -> pl.DataFrame:
     """Of the points in each narrow band of x: the first, the last, the highest and the lowest."""
     table = table.drop_nulls([x, y]).with_row_index("step")
-    bands = min(_CELLS, MOST_ROWS // (4 * max(table["series"].n_unique(), 1)) - 1)
+    bands = min(_CELLS, MOST_ROWS // (4 * max(table["series"].n_unique(), 1)) - 2)
     step = pl.col("step")
-    picks = [step.min(), step.max(), step.min_by(y), step.max_by(y)]
+    picks = [pick(by) for by in ("threshold", y) for pick in (step.min_by, step.max_by)]
     kept = (
         table.lazy()
         .group_by("series", (pl.col(x) * bands).cast(pl.Int32))
@@ -25,7 +25,9 @@ def _thinned(table: pl.DataFrame, x: str, y: str) -> pl.DataFrame:
     )
     rows = pl.concat(kept.drop("series", x).collect().get_columns()).unique().sort()
     finite = pl.when(pl.col("threshold").is_finite()).then("threshold")
-    return table[rows].with_columns(finite)
+    thinned = table[rows].drop("step").sort("threshold", descending=True, maintain_order=True)
+    starts = thinned.unique("series", keep="first", maintain_order=True).with_columns(**{x: 0.0})
+    return pl.concat([starts, thinned]).with_row_index("step").with_columns(finite)
 
 
 def _square(
@@ -78,13 +80,17 @@ def _break_even(table: pl.DataFrame) -> pl.DataFrame:
             start=taken.filter(short).max().fill_null(0),
             high=recall.filter(enough).min(),
             end=taken.filter(enough).min(),
-            starts_wrong=precision.first() == 0,
+            starts_wrong=precision.max_by("threshold") == 0,
         )
     )
     low, start = pl.col("low"), pl.col("start")
     even = low + (pl.col("high") - low) * (1 - start) / (pl.col("end") - start)
     # Where no positive is among the first rows, the table does not say how many those are.
-    even = pl.when(start == 0, "starts_wrong").then(pl.col("high") * 0).otherwise(even)
+    even = (
+        pl.when(start == 0, "starts_wrong", pl.col("end") > 1 + 1e-12)
+        .then(pl.col("high") * 0)
+        .otherwise(even)
+    )
     return ends.select("series", recall=even, precision=even).drop_nulls().collect()
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame
 from polars_eval.errors import EvalError, UsageError
-from polars_eval.metrics.inputs import numeric
+from polars_eval.metrics.inputs import held_out, numeric
 from polars_eval.names import col
 from polars_eval.plot.common import (
     BLUE,
@@ -83,14 +83,14 @@ def confusion(result: AnyFrame) -> alt.LayerChart | alt.FacetChart:
 def residuals(
     frame: AnyFrame, truth: str = "truth", predicted: str = "predicted"
 ) -> alt.LayerChart:
-    """Truth minus prediction, against the prediction. Many rows are shown as their density."""
+    """Truth minus prediction, against the prediction, on held-out rows; if many, their density."""
     dtypes = arguments.dtypes_of(frame)
     actual, guess = (
         col(numeric(*pair, dtypes)).cast(pl.Float64)
         for pair in (("truth", truth), ("predicted", predicted))
     )
     table = (
-        frame.lazy()
+        held_out(frame.lazy())
         .select(predicted=guess, residual=actual - guess)
         .filter(pl.col("residual").is_finite())
         .collect()
@@ -153,11 +153,7 @@ def train_validation(
         .group_by("part", "x", maintain_order=True)
         .agg(value.mean(), low=value.min(), high=value.max())
     )
-    if table.height > MOST_ROWS:
-        raise EvalError(
-            f"{x!r} has {table['x'].n_unique():,} values, too many to draw. Filter the table."
-        )
-    if dtypes[x].is_numeric():
+    if dtypes[x].is_numeric() and not table["x"].null_count():
         spans_decades = table["x"].min() > 0 and table["x"].max() >= 1000 * table["x"].min()  # type: ignore[operator]
         along = alt.X(
             "x:Q", title=x, scale=alt.Scale(type="log" if spans_decades else "linear", zero=False)

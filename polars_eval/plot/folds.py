@@ -6,7 +6,8 @@ import polars as pl
 
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
-from polars_eval.errors import UsageError
+from polars_eval.assignments import is_split_dtype
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, cols, unused
 from polars_eval.plot.common import (
     MOST_ROWS,
@@ -36,6 +37,7 @@ def folds(
     """
     dtypes = arguments.dtypes_of(frame)
     assigned = [column.name for column in Resamples(frame.lazy(), assignment).columns]
+    split = ["split"] if is_split_dtype(dtypes.get("split", pl.Null())) else []
     at = unused("at", assigned)
     place, temporal = pl.int_range(pl.len()), False
     if time is not None:
@@ -44,8 +46,12 @@ def folds(
         if not (temporal or dtype.is_numeric()):
             raise UsageError(f"`time` must hold dates or numbers, but {time!r} has dtype {dtype}.")
         place = col(time).dt.epoch("ms") if temporal else col(time)
-    placed = frame.lazy().select(*cols(assigned), place.cast(pl.Float64).alias(at))
+    placed = frame.lazy().select(
+        *cols(dict.fromkeys(assigned + split)), place.cast(pl.Float64).alias(at)
+    )
     data = placed.drop_nulls(at).collect()
+    if data.is_empty():
+        raise EvalError("The frame is empty, so there is nothing to draw. Check its filters.")
     resamples = Resamples(data, assigned)
     chosen = [resamples.selection(index) for index in range(min(len(resamples), _MOST_RESAMPLES))]
     table = _rectangles(data, at, chosen)
@@ -70,22 +76,28 @@ def folds(
 
 
 def _rectangles(data: pl.DataFrame, at: str, chosen: list[Selection]) -> pl.DataFrame:
-    """For each resample and stripe, one for its held-out rows above one for its training rows."""
+    """For each resample and stripe, one for each kind of row, stacked."""
     distinct = data[at].n_unique()
-    stripes = min(distinct, _MOST_STRIPES, MOST_ROWS // (2 * len(chosen)))
+    stripes = min(distinct, _MOST_STRIPES, MOST_ROWS // (3 * len(chosen)))
     low, high = data.select(low=col(at).min(), high=col(at).max()).row(0)
     width = (high - low) * distinct / max(distinct - 1, 1) / stripes or 1
-    shares = data.group_by(stripe=((col(at) - low) / width + 1e-9).floor()).agg(
-        side.cast(pl.Boolean).fill_null(False).mean().alias(f"{name} {index}")
-        for index, each in enumerate(chosen)
-        for name, side in (("train", each.train), ("test", each.test))
-    )
+    stripe = ((col(at) - low) / width + 1e-9).floor()
     start = low + pl.col("stripe") * width
     pieces = []
     for index, each in enumerate(chosen):
-        test, train = pl.col(f"test {index}"), pl.col(f"train {index}")
-        for part, above, share in ((each.held_out, pl.lit(0), test), ("train", test, train)):
-            top = index + 0.1 + 0.8 * above
+        train, test = (side.cast(pl.Boolean).fill_null(False) for side in (each.train, each.test))
+        tested = pl.col("split").eq_missing("test") if "split" in data.columns else pl.lit(False)
+        reserved = tested & ~train & ~test
+        # Beside a test part that is kept for the end, what a fold holds out is for validation.
+        held_out = "validation" if data.select(reserved.any()).item() else each.held_out
+        kinds = [(held_out, test), ("test", reserved), ("train", train)]
+        shares = data.group_by(stripe=stripe).agg(
+            rows.mean().alias(str(place)) for place, (_, rows) in enumerate(kinds)
+        )
+        top = pl.lit(index + 0.1)
+        for place, (part, _) in enumerate(kinds):
+            share = pl.col(str(place))
             edges = {"start": start, "end": start + width, "top": top, "bottom": top + 0.8 * share}
             pieces.append(shares.filter(share > 0).select(**edges, part=pl.lit(part)))
+            top = edges["bottom"]
     return pl.concat(pieces).sort("start", maintain_order=True)

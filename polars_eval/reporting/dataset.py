@@ -43,10 +43,14 @@ def describe_dataset(page: Page, path: Location, storage_options: StorageOptions
             frame, schema=recorded_schema(path, storage_options), assignment=assigned
         ).collect()
         page.table(findings) if findings.height else page.text("No findings.")
+    elif found["classes"]:
+        page.heading("Classes")
+        counts = [(c["column"], str(c["label"]), c["rows"]) for c in found["classes"]]
+        page.table(pl.DataFrame(counts, ["column", "label", "rows"], orient="row"))
     if preparation := found["preparation"]:
         page.heading("Rejected rows")
-        counts = (preparation[f"rows_{kind}"] for kind in ("in", "written", "rejected"))
-        page.text("{:,} rows in = {:,} written + {:,} rejected.".format(*counts))
+        totals = (preparation[f"rows_{kind}"] for kind in ("in", "written", "rejected"))
+        page.text("{:,} rows in = {:,} written + {:,} rejected.".format(*totals))
         _rejected(page, path, found, storage_options)
     page.heading("Schema")
     page.table(_columns(found))

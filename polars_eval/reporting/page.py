@@ -10,6 +10,7 @@ import polars as pl
 from polars_eval import extras
 
 _MOST_ROWS = 200
+_VISIBLE = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff;
        max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
@@ -59,7 +60,7 @@ class Page:
     def charts(self, *charts: Any) -> None:
         """Charts are drawn now, as SVG, so that the page needs no script."""
         draw = self._converter.vegalite_to_svg
-        drawn = (draw(chart.to_dict(), allowed_base_urls=[]) for chart in charts)
+        drawn = (draw(_drawable(chart.to_dict()), allowed_base_urls=[]) for chart in charts)
         self._body.append('<div class="charts">' + "".join(drawn) + "</div>")
 
     def html(self) -> str:
@@ -74,6 +75,15 @@ class Page:
                 "</body>\n</html>\n",
             ]
         )
+
+
+def _drawable(spec: Any) -> Any:
+    """A chart with control characters made visible. The converter would abort on them."""
+    if isinstance(spec, dict):
+        return {key: _drawable(value) for key, value in spec.items()}
+    if isinstance(spec, list):
+        return list(map(_drawable, spec))
+    return spec.translate(_VISIBLE) if isinstance(spec, str) else spec
 
 
 def _cell(value: object) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.errors import UsageError
+from polars_eval.metrics.inputs import Nulls
 from polars_eval.metrics.scores import Score
 from polars_eval.reporting.dataset import describe_dataset
 from polars_eval.reporting.page import Page
@@ -29,16 +30,18 @@ def report(
     regression: bool | None = None,
     by: Columns | None = None,
     weight: str | None = None,
+    nulls: Nulls = "raise",
     ci: float | None = 0.95,
+    cluster: Columns | None = None,
     title: str | None = None,
     storage_options: StorageOptions = None,
 ) -> Path:
     """Write one HTML file, which opens offline and runs no script, and return its path.
 
     For a dataset it shows the parts, their balance, the audit, the rejected rows and the schema.
-    For predictions it shows the metrics with intervals, the confusion matrix, the curves and each
-    fold. The result of `cross_predict` needs no further argument. The options not listed here are
-    those of `classification`.
+    For predictions it shows the main metrics with intervals, the confusion matrix, the curves and
+    each fold. The result of `cross_predict` needs no further argument. The options not listed here
+    are those of `classification`.
 
     Args:
         source: The folder of a dataset; or predictions, as a frame or as what `scan` takes.
@@ -46,7 +49,7 @@ def report(
         truth: The column of true values; by default `truth`.
         predicted: The column of predictions; by default `predicted`.
         regression: Whether the values are numbers, and not classes. By default, if any has a
-            fraction.
+            fraction or they are very many.
         by: The column(s) of the table per fold; by default `resample` or `fold`.
         title: The heading of the page.
     """
@@ -68,7 +71,9 @@ def report(
         source = scan(source, storage_options=storage_options)
     arguments.dtypes_of(source, "source")
     page = Page(title or "Predictions")
-    asked = Asked(truth or "truth", predicted, score, positive, by, weight, ci, regression)
+    asked = Asked(
+        truth or "truth", predicted, score, positive, by, weight, nulls, ci, cluster, regression
+    )
     describe_predictions(page, source.lazy().collect(), asked)
     return _save(page, path)
 

@@ -106,6 +106,7 @@ class Predictions(_Result):
     truth: object
     predicted: object
     scores: float = pa.Field(alias="^score_.*$", regex=True, required=False)
+    group: object = pa.Field(required=False)
     weight: float = pa.Field(ge=0, required=False)
 
 

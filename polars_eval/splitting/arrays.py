@@ -88,13 +88,15 @@ def task(
     features: Columns | None,
     schema: Schema | None,
     assignment: Columns | None,
-    key: Columns | None = None,
+    **named: Columns | None,
 ) -> Task:
     """Work out the features and the label, and refuse features that would leak."""
     dtypes = arguments.dtypes_of(frame)
     roles = Roles() if schema is None else roles_of(schema, dtypes)
-    if key is not None:
-        roles = roles._replace(sample_id=arguments.columns("key", key, dtypes))
+    for argument, value in named.items():
+        if value is not None:
+            role = {"key": "sample_id"}.get(argument, argument)
+            roles = roles._replace(**{role: arguments.columns(argument, value, dtypes)})
     labels = arguments.columns("label", roles.label if label is None else label, dtypes)
     inputs = arguments.columns("features", roles.feature if features is None else features, dtypes)
     if not inputs:

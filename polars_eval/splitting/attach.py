@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.arguments import Frame
+from polars_eval.assignments import DRAWS
 from polars_eval.engine.codes import Integers
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.plan import inspect
@@ -113,7 +114,9 @@ def as_column(
         for part, constant in enumerate(others, 1):
             column = column.zip_with(pl.Series(values != part), constant)
     else:
-        column = pl.Series(name, values.astype(np.uint32, copy=False))
+        column = pl.Series(
+            name, values.astype(np.uint16 if dtype == DRAWS else np.uint32, copy=False)
+        )
     return column if present is None else column.set(pl.Series(~present), None)
 
 

@@ -75,7 +75,7 @@ def bootstrap(
         urn = _Urn(survey.size) if by_position else _rows_urn(survey)
         return [Outcome(survey.per_block(urn.draw(draws))) for draws in repeats]
 
-    return attach_surveyed(frame, asked, assignments.COUNT, scheme)
+    return attach_surveyed(frame, asked, assignments.DRAWS, scheme)
 
 
 def _rows_urn(survey: Survey) -> _Urn:

@@ -98,4 +98,4 @@ def leave_one_out(
         folds[np.argsort(ids)] = np.arange(len(ids))
         return [people.outcome(folds)]
 
-    return attach_surveyed(frame, asked, assignments.COUNT, scheme)
+    return attach_surveyed(frame, asked, assignments.FOLD, scheme)

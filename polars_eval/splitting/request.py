@@ -116,6 +116,13 @@ def request(
         exact=exact,
         keep=keep,
     )
+    if checked.names == ("split",) and (earlier := assignments.own(dtypes)):
+        warnings.warn(
+            f"The frame already has {earlier[0].name!r}, so its resamples will hold rows that this "
+            "split puts in test. Split first, and then resample within train.",
+            EvalWarning,
+            stacklevel=4,
+        )
     _check_strata(checked)
     _check_combination(checked, seed_given=seed is not DEFAULT_SEED)
     return checked

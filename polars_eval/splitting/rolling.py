@@ -24,6 +24,7 @@ def rolling(
     gap: Span = None,
     window: Span = None,
     horizon: Span = None,
+    within: Columns | None = None,
     key: Columns | None = None,
     schema: Schema | None = None,
     name: str = "split",
@@ -41,6 +42,7 @@ def rolling(
         gap: Rows this close before a test window are left out of its train.
         window: Train on only this much time. By default train expands from the first row.
         horizon: The length of each test window. By default each has 1/(k+1) of the rows.
+        within: As for `kfold`: after `split`, the windows stay within train.
         key: Checked to be unique and not null.
         schema: Fills `time` and `key` from the schema's roles.
         name: The new columns' names start with this.
@@ -50,7 +52,9 @@ def rolling(
         ['train', 'test', None]
     """
     k = arguments.integer("k", k, 2, MOST_REPEATS)
-    asked = request("rolling", frame, name=name, schema=schema, key=key, time=time, repeats=k)
+    asked = request(
+        "rolling", frame, name=name, schema=schema, key=key, time=time, repeats=k, within=within
+    )
     if asked.time is None:
         raise UsageError("`rolling` needs `time`, or a `schema` with a timestamp. Name the column.")
     pause, reach = length("gap", gap, asked), length("window", window, asked)
@@ -76,8 +80,8 @@ def rolling(
 def _test_edges(line: Timeline, k: int, horizon: Length | None) -> list[int]:
     """The first timestamp of each test window, and the end of the last."""
     if horizon is None:
-        size = len(line.of_rows) // (k + 1)
-        return [*line.cuts([len(line.of_rows) - k * size, *[size] * k]), len(line.times)]
+        size = line.size // (k + 1)
+        return [*line.cuts([line.size - k * size, *[size] * k]), len(line.times)]
     last = len(line.times) - 1
     starts = [line.back(last, *[horizon] * n, inclusive=False) for n in range(k, 0, -1)]
     if starts[0] == 0 or len({*starts, last + 1}) <= k:

@@ -104,7 +104,7 @@ class Folds:
     count: int
 
     noun = "fold"
-    dtype = assignments.COUNT
+    dtype = assignments.FOLD
 
     def check(self, units: int, unit: str) -> None:
         """Every fold needs a row, or a group."""

@@ -7,7 +7,7 @@ import datetime
 import itertools
 import numbers
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_eval.arguments import Frame
+from polars_eval.engine.blocks import parallel
 from polars_eval.engine.codes import starts_of_runs
 from polars_eval.engine.facts import Facts
 from polars_eval.engine.rows import BLOCK_ROWS, Source, collect
@@ -24,7 +25,7 @@ from polars_eval.splitting.attach import Added, as_column, attach
 from polars_eval.splitting.identity import Identity
 from polars_eval.splitting.request import Request
 from polars_eval.splitting.sizes import Parts, nearest_cuts
-from polars_eval.splitting.survey import Survey, refuse_empty
+from polars_eval.splitting.survey import Survey, inside_mask, refuse_empty
 from polars_eval.wording import dtype_name, plural, shown
 
 Span: TypeAlias = str | datetime.timedelta | float | None
@@ -85,8 +86,8 @@ class Timeline:
             )
         self.name = name
         self._dtype = column.dtype
-        self.of_rows: NDArray[Any] = column.to_physical().to_numpy()
-        ordered = np.sort(self.of_rows)
+        self.size = len(column)
+        ordered: NDArray[Any] = np.sort(column.to_physical().to_numpy())
         self.starts = np.flatnonzero(starts_of_runs(ordered))
         self.times = ordered[self.starts]
 
@@ -144,26 +145,32 @@ def attach_ranges(
         assert asked.time is not None
         if asked.key:
             Survey(rows, asked, facts, identity, int)  # Checks the key.
-        times = collect(rows, [asked.time])
-        refuse_empty(times.height, asked)
-        column = series(times, asked.time)
-        line = Timeline(asked.time, column)
+        name = asked.time
+        read = collect(rows, list(dict.fromkeys([name, *(["split"] if asked.within else [])])))
+        mask = inside_mask(read, asked) if read.height else None
+        refuse_empty(read.height if mask is None else int(mask.sum()), asked)
+        column = series(read, name)
+        line = Timeline(name, column if mask is None else column.filter(mask))
         columns = dict(zip(asked.names, find(line), strict=True))
 
-        def assign(name: str, times: NDArray[Any]) -> pl.Series:
+        def assign(block: pl.DataFrame, new: str) -> pl.Series:
+            times, mask = (
+                series(block, name).to_physical().fill_null(0).to_numpy(),
+                inside_mask(block, asked),
+            )
             parts, present = np.zeros(len(times), np.uint8), np.zeros(len(times), bool)
-            for part, (first, end) in enumerate(columns[name]):
+            for part, (first, end) in enumerate(columns[new]):
                 inside = (times >= line.times[first]) & (times <= line.times[end - 1])
                 parts += inside.view(np.uint8) * np.uint8(part)
                 present |= inside
-            return as_column(name, parts, dtype, present)
+            return as_column(
+                new, parts, dtype, present if mask is None else present & mask.to_numpy()
+            )
 
-        def added() -> Iterator[pl.DataFrame]:
-            for start in range(0, len(column), BLOCK_ROWS):
-                times = line.of_rows[start : start + BLOCK_ROWS]
-                yield pl.DataFrame(assign(name, times) for name in columns)
-
-        return added
+        return lambda: parallel(
+            lambda block: pl.DataFrame(assign(block, new) for new in columns),
+            read.iter_slices(BLOCK_ROWS),
+        )
 
     return attach(frame, asked, dtype, scheme)
 
@@ -172,7 +179,7 @@ def split_by_time(frame: Frame, asked: Request, parts: Parts, gap: Length | None
     """The earliest rows train and the latest test. A gap takes rows from the earlier side."""
 
     def find(line: Timeline) -> list[Ranges]:
-        cuts = line.cuts(parts.sizes(len(line.of_rows)))
+        cuts = line.cuts(parts.sizes(line.size))
         ends = [line.back(cut, gap) for cut in cuts]
         ranges = list(
             zip(itertools.chain([0], cuts), itertools.chain(ends, [len(line.times)]), strict=True)

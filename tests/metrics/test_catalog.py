@@ -180,7 +180,9 @@ def test_directions():
 @pytest.mark.parametrize("options", [{}, {"by": "g"}, {"cluster": "visit"}], ids=str)
 def test_intervals_hold_the_value_and_ignore_row_order_and_the_scale_of_weights(run, options):
     frame = predictions(1, 90).with_columns(visit=pl.int_range(90) // 3)
-    result = measure(frame, run, ci=0.9, weight="w", **options)
+    everything = measure(frame, run, ci=0.9, weight="w", **options)
+    assert everything.filter(pl.col("low").is_null())["metric"].unique().to_list() == ["max_error"]
+    result = everything.drop_nulls("low")
     assert (
         result.select((pl.col("low") <= pl.col("value")) & (pl.col("value") <= pl.col("high")))
         .to_series()
@@ -192,5 +194,5 @@ def test_intervals_hold_the_value_and_ignore_row_order_and_the_scale_of_weights(
     )
     reseeded = measure(frame, ci=0.9, weight="w", seed=1, **options)
     for bound in ("low", "high"):
-        assert same(other[bound].to_list(), result[bound].to_list())
-        assert not same(reseeded[bound].to_list(), result[bound].to_list())
+        assert same(other[bound].drop_nulls().to_list(), result[bound].to_list())
+        assert not same(reseeded[bound].drop_nulls().to_list(), result[bound].to_list())

@@ -93,3 +93,25 @@ def test_pooling_units_keeps_the_width_of_a_large_sample():
 def test_too_many_groups_are_refused():
     with pytest.raises(pe.EvalError, match="limit of 10,000"):
         simulate(10_001, 2, 0).eval.classification("t", "t", by="trial", ci=0.9)
+
+
+def bounds(frame, metric, **options):
+    return frame.eval.classification("t", metrics=metric, ci=0.95, **options)["low", "high"].row(0)
+
+
+def test_a_rare_class_keeps_its_doubt_among_weights_classes_and_averages():
+    frame = pl.DataFrame({"t": [1] * 3 + [0] * 997, "p": [1] * 13 + [0] * 987, "id": range(1000)})
+    frame = frame.with_columns(w=pl.col("t") * 65 + 1, s=-pl.col("id"))
+    many = frame.with_columns(
+        pl.when(pl.col("id") > 99).then(pl.col("id") % 20 + 2).otherwise(n).alias(n) for n in "tp"
+    )
+    for rows, options in [(frame, {}), (frame, {"weight": "w"}), (many, {"positive": 1})]:
+        assert bounds(rows, "recall", predicted="p", **options)[0] == pytest.approx(0.45, abs=0.06)
+    assert bounds(frame, "roc_auc_macro", score={0: "id", 1: "s"})[0] < 0.8
+
+
+@pytest.mark.parametrize("metric", ["average_precision", "break_even"])
+def test_coarse_steps_keep_the_width_of_a_large_sample(metric):
+    spread = simulate(150, 6000, 3).eval.classification("t", score="s", metrics=metric, by="trial")
+    low, high = bounds(simulate(1, 6000, 4), metric, score="s")
+    assert high - low == pytest.approx(2 * 1.96 * spread["value"].std(), rel=0.2)

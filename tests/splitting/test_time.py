@@ -87,3 +87,12 @@ def test_a_declared_timestamp_or_group_is_never_forgotten():
         with pytest.raises(pe.EvalError, match=r"timestamp 't'.*time=False"):
             method(EVENTS, schema=Events)
         assert method(EVENTS, schema=Events, time=False).drop("t", "y").n_unique() == 10
+
+
+def test_windows_after_a_split_never_touch_the_test_part(run):
+    frame = run(pl.DataFrame({"t": range(100)}).eval.split(time="t"), "rolling", "t", 3)
+    assert [(each.train["t"].max(), each.test["t"].max()) for each in frame.eval.resamples()] == [
+        (19, 39),
+        (39, 59),
+        (59, 79),
+    ]

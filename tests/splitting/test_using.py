@@ -91,3 +91,15 @@ def test_to_sklearn_serves_every_scheme():
 def test_features_never_include_what_would_leak(leak):
     with pytest.raises(pe.EvalError, match=f"features include '{leak}'"):
         ASSIGNED.eval.to_sklearn(features=["x", leak], schema=Labelled)
+
+
+def test_draws_are_known_under_any_name():
+    (only,) = (
+        pl.DataFrame({"x": range(50)}).eval.bootstrap(name="boot").eval.resamples(assignment="boot")
+    )
+    assert only.train.height == 50
+
+
+def test_splitting_after_folding_is_warned_of():
+    with pytest.warns(pe.EvalWarning, match="Split first"):
+        pl.DataFrame({"x": range(50)}).eval.kfold().eval.split()
