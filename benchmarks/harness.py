@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import json
 import re
 import shutil
 import subprocess
@@ -12,20 +13,34 @@ import time
 from pathlib import Path
 
 HEADER = "| job | ours | rival | theirs | ratio | target |\n|---|--:|---|--:|--:|---|"
-SECONDS_PER_TIMING = 1.5
 
 
-def best_time(function):
-    """The best of several calls: at least two, or one if it takes over five seconds."""
+def best_time(function, budget=1.5, hopeless=None):
+    """The best of at least three calls that fill `budget` seconds; one, if it takes too long.
+
+    A quick first call may have warmed a cache, so only one of over 0.5 s is left at that.
+    """
     times = []
-    while not times or (times[0] < 5 and (len(times) < 3 or sum(times) < SECONDS_PER_TIMING)):
+    while len(times) < 3 or (sum(times) < budget and len(times) < 200):
         gc.collect(0)
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
-        if len(times) == 200:
+        if times[0] > max(5 if hopeless is None else 2 * hopeless, 0.5):
             break
     return min(times)
+
+
+def added_memory(function):
+    """How many MB a call adds to this process at its peak. Memory that it reuses is not seen."""
+
+    def kilobytes(entry):
+        return int(re.search(rf"{entry}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = kilobytes("VmRSS")
+    function()
+    return (kilobytes("VmHWM") - before) * 1024 // 10**6
 
 
 def seconds(value):
@@ -62,19 +77,18 @@ class Bench:
         print(f"| {title}, peak memory | {peak:,} MB | | | | {verdict} |", flush=True)
 
 
-def in_new_process(code, setup=""):
-    """Run code in a new interpreter. Returns its seconds, and the process's peak memory in MB."""
+def in_new_process(code, setup="", *figures):
+    """Run code in a new interpreter: its seconds, the peak memory in MB, and any other figures."""
     script = (
         "import time, polars as pl, polars_eval as pe\n"
         f"{textwrap.dedent(setup)}\n"
         "start = time.perf_counter()\n"
         f"{textwrap.dedent(code)}\n"
         "peak = [line for line in open('/proc/self/status') if 'VmHWM' in line][0].split()[1]\n"
-        "print(time.perf_counter() - start, int(peak) * 1024 // 10**6)"
+        f"print([time.perf_counter() - start, int(peak) * 1024 // 10**6, {', '.join(figures)}])"
     )
     done = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True)
-    elapsed, peak = done.stdout.split()[-2:]
-    return float(elapsed), int(peak)
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 @functools.cache
