@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 import polars as pl
 
 from polars_eval.errors import UsageError
-from polars_eval.wording import listing, suggestion
+from polars_eval.wording import dtype_name, listing, suggestion
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -60,6 +60,20 @@ def column(argument: str, value: Columns | None, dtypes: Dtypes) -> str:
     if len(names) != 1:
         raise UsageError(f"`{argument}` must name one column, but got {listing(names) or 'none'}.")
     return names[0]
+
+
+def time(value: Columns, dtypes: Dtypes) -> str:
+    """One column whose values are in the order of time."""
+    name = column("time", value, dtypes)
+    dtype = dtypes[name]
+    plain_number = dtype.is_numeric() and not isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
+    if not (plain_number or isinstance(dtype, pl.Date | pl.Datetime | pl.Duration)):
+        raise UsageError(
+            f"`time` names {name!r}, of dtype {dtype_name(dtype)}, but it must hold dates, "
+            "datetimes, durations or numbers. Parse it first, or give it its dtype in the schema "
+            "that it is scanned with."
+        )
+    return name
 
 
 def integer(argument: str, value: object, low: int, high: int) -> int:

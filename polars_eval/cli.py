@@ -1,8 +1,11 @@
 """The `polars-eval` command. It parses arguments and shows results; the library does the rest."""
 
 import contextlib
+import functools
+import inspect
 import json
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import polars as pl
@@ -13,6 +16,7 @@ from polars_eval import extras, terminal
 from polars_eval.errors import UsageError
 from polars_eval.schemas import inference
 from polars_eval.schemas.loading import load_schema
+from polars_eval.schemas.validation import Checker
 from polars_eval.splitting.request import DEFAULT_SEED
 from polars_eval.storage.reading import recorded_schema
 
@@ -40,12 +44,6 @@ Key = Annotated[
 Group = Annotated[list[str] | None, _option("Rows that share this column stay together.")]
 Time = Annotated[str | None, _option("The column that a split follows: train is earliest.")]
 Size = Annotated[str | None, _option("A share such as 0.2, or a number of rows.", metavar="SIZE")]
-Separator = Annotated[str | None, _option("Between cells; by default the one that fits.")]
-Encoding = Annotated[str, _option("Of text files; utf-8 by default.")]
-Header = Annotated[bool | None, _option("Whether there is a header line.", "--header/--no-header")]
-Decimal = Annotated[str | None, _option("The decimal mark: . or ,")]
-DateFormat = Annotated[str | None, _option("Such as %d/%m/%Y.")]
-Sheet = Annotated[str | None, _option("The worksheet of an xlsx file.")]
 Truth = Annotated[str | None, _option("The column of true values.")]
 Predicted = Annotated[str | None, _option("The column of predictions.")]
 Score = Annotated[list[str] | None, _option("A score column, or CLASS=COLUMN for each class.")]
@@ -56,7 +54,32 @@ Cluster = Annotated[list[str] | None, _option("Intervals resample these groups w
 Nulls = Annotated[str, _option("Null or NaN is an error (raise), or drops its row (drop).")]
 Json = Annotated[bool, _option("Print JSON.", "--json")]
 
-_READING = ("separator", "encoding", "header", "decimal", "date_format", "sheet")
+_READING = {
+    "separator": Annotated[str | None, _option("Between cells; by default the one that fits.")],
+    "encoding": Annotated[str | None, _option("Of text files; utf-8 by default.")],
+    "header": Annotated[bool | None, _option("Whether there is one.", "--header/--no-header")],
+    "decimal": Annotated[str | None, _option("The decimal mark: . or ,")],
+    "date_format": Annotated[str | None, _option("Such as %d/%m/%Y.")],
+    "sheet": Annotated[str | None, _option("The worksheet of an xlsx file.")],
+    "quotes": Annotated[bool | None, _option('Without, " is just text.', "--quotes/--no-quotes")],
+}
+
+
+def _reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `scan`. It finds their values in its context."""
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        command(**{name: value for name, value in given.items() if name not in _READING})
+
+    own = list(inspect.signature(command).parameters.values())
+    more = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _READING.items()
+    ]
+    wrapper.__signature__ = inspect.Signature([*own, *more])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = command.__annotations__ | _READING
+    return wrapper
 
 
 def _given(context: typer.Context, *names: str) -> dict[str, Any]:
@@ -95,6 +118,7 @@ def _options(
 
 
 @app.command()
+@_reads_files
 def prepare(
     context: typer.Context,
     source: Source,
@@ -125,12 +149,6 @@ def prepare(
     scheduler: Annotated[
         str | None, _option("Run on this Dask cluster.", metavar="ADDRESS")
     ] = None,
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Validate, split, audit and write a dataset."""
@@ -159,30 +177,29 @@ def prepare(
 
 
 @app.command()
+@_reads_files
 def validate(
     context: typer.Context,
     source: Source,
     schema: Annotated[str, _option("The contract.", metavar="FILE.py:Class")],
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Check files against a schema."""
     contract = load_schema(schema)
     assert contract is not None
     with terminal.working("Validating"):
-        valid = pe.validate(_scan(context, source, contract), contract)
-        rows = valid.select(pl.len()).collect().item()
-    typer.echo(
-        json.dumps({"valid": True, "rows": rows}) if as_json else f"All {rows:,} rows are valid."
+        rows, dropped = Checker(_scan(context, source, contract), contract).check().count()
+    text = (
+        f"The schema drops {dropped:,} of {rows:,} rows; the others"
+        if dropped
+        else f"All {rows:,} rows"
     )
+    result = {"valid": True, "rows": rows, "dropped": dropped}
+    typer.echo(json.dumps(result) if as_json else f"{text} are valid.")
 
 
 @app.command()
+@_reads_files
 def audit(
     context: typer.Context,
     source: Source,
@@ -192,12 +209,6 @@ def audit(
     group: Group = None,
     time: Time = None,
     assignment: Annotated[list[str] | None, _option("The split or fold column.")] = None,
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Look for leaks in a split. A dataset's own roles are the defaults."""
@@ -208,10 +219,15 @@ def audit(
         contract = contract or (recorded_schema(source[0]) if len(source) == 1 else None)
         findings = pe.audit(frame, schema=contract, **named).collect()
     terminal.show_table(findings, as_json=as_json, empty="No findings.")
+    if contract is None and not (key or group or time):
+        typer.echo(
+            "No leak was looked for: that needs --key, --group, --time or --schema.", err=True
+        )
     raise typer.Exit(int("error" in findings["severity"]))
 
 
 @app.command()
+@_reads_files
 def metrics(
     context: typer.Context,
     source: Source,
@@ -232,12 +248,6 @@ def metrics(
     by: By = None,
     weight: Weight = None,
     nulls: Nulls = "raise",
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Measure predictions."""
@@ -274,6 +284,9 @@ def _classes(
         return text
 
     options = {} if positive is None else {"positive": label(positive)}
+    if score and len(score) == 1 and "=" in score[0] and score[0] not in dtypes:
+        name, _, column = score[0].partition("=")
+        return {"positive": label(name), "score": column} | options
     if score and len(score) > 1:
         if not all("=" in each for each in score):
             raise typer.BadParameter("Give each of several as CLASS=COLUMN.", param_hint="--score")
@@ -283,6 +296,7 @@ def _classes(
 
 
 @app.command()
+@_reads_files
 def report(
     context: typer.Context,
     source: Annotated[str, typer.Argument(help="A dataset, or a file of predictions.")],
@@ -300,12 +314,6 @@ def report(
     cluster: Cluster = None,
     nulls: Nulls = "raise",
     title: Annotated[str | None, _option("The heading of the page.")] = None,
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
 ) -> None:
     """Write an HTML report on a dataset or on predictions."""
     options = _given(
@@ -328,6 +336,7 @@ def info(dataset: Dataset, as_json: Json = False) -> None:
 
 
 @app.command()
+@_reads_files
 def infer_schema(
     context: typer.Context,
     source: Source,
@@ -336,12 +345,6 @@ def infer_schema(
     group: Group = None,
     time: Time = None,
     name: Annotated[str, _option("The name of the class.")] = "Contract",
-    separator: Separator = None,
-    encoding: Encoding = "utf-8",
-    header: Header = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    sheet: Sheet = None,
 ) -> None:
     """Print a Pandera model drafted from the data."""
     with terminal.working("Reading"):

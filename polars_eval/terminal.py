@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import re
 import sys
@@ -23,7 +24,7 @@ from polars_eval.wording import plural
 
 _FLAGS = {"k": "--folds", "metrics": "--metric", "path": "the path", "assignment": "--assignment"}
 _OPTIONS = (
-    "overwrite|encoding|separator|decimal|date_format|sheet|max_rejected|key|group|time|gap|seed|"
+    "overwrite|encoding|separator|decimal|date_format|sheet|quotes|max_rejected|key|group|time|gap|seed|"
     "ratio|train|validation|test|stratify|bins|keep|exact|shuffle|label|truth|predicted|score|"
     "positive|threshold|beta|ci|cluster|by|weight|nulls|schema|header|regression|"
 ) + "|".join(_FLAGS)
@@ -44,7 +45,9 @@ def _as_flags(message: str) -> str:
             return option.replace("--", "--no-")
         return option if value in (None, "", "True") else f"{option} {value}"
 
-    message = message.replace("use `quarantine`", "use `prepare --max-rejected`")
+    message = re.sub(
+        "(straight after `scan`, )?use `quarantine`", "use `prepare --max-rejected`", message
+    )
     return _printable(re.sub(rf"`({_OPTIONS})(?:=([^`]*))?`", flag, message))
 
 
@@ -62,7 +65,9 @@ def working(stage: str = "Starting") -> Iterator[Callable[[str], None]]:
 
 @contextlib.contextmanager
 def showing_warnings() -> Iterator[None]:
-    """Print our warnings as plain lines."""
+    """Print our warnings as plain lines, and escape what the terminal cannot encode."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", EvalWarning)
         warnings.showwarning = lambda message, *_: print(

@@ -1,10 +1,11 @@
 import json
 
+import pandera.polars as pa
 import polars as pl
 import pytest
 
 import polars_eval as pe
-from polars_eval.storage.tables import TextTable
+from polars_eval.storage.formats.text import TextTable
 from tests.helpers import Labelled, labelled
 
 
@@ -94,3 +95,20 @@ def test_a_file_damaged_past_its_footer_is_named(tmp_path, out):
     with pytest.raises(pe.EvalError, match=r"1\.parquet' cannot be read"):
         pe.prepare(tmp_path / "*.parquet", out, label="y")
     assert not out.exists()
+
+
+def test_one_command_serves_the_first_night_and_the_next_inside_its_source(tmp_path):
+    labelled().write_csv(tmp_path / "raw.csv")
+    out = tmp_path / "out"
+    first, second = (
+        pe.prepare(tmp_path, out, schema=Labelled, keep=out, overwrite=True) for _ in "ab"
+    )
+    again = pe.prepare(out, out, schema=Labelled, overwrite=True)
+    assert first["fingerprint"] == second["fingerprint"] == again["fingerprint"]
+
+
+def test_a_label_and_a_key_are_checked_under_a_plain_schema(dirty, out):
+    plain = pa.DataFrameSchema({"y": pa.Column(int, nullable=True)})
+    written = pe.prepare(dirty, out, schema=plain, label="y", key="id", stratify=[], max_rejected=9)
+    assert written["preparation"]["rows_rejected"] == 3
+    assert plain.columns["y"].nullable

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from polars_eval import assignments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.engine.cluster import Cluster
 from polars_eval.engine.steps import row_limit
@@ -29,10 +30,10 @@ from polars_eval.splitting.timeline import Span
 from polars_eval.storage import rejects
 from polars_eval.storage.files import Sources
 from polars_eval.storage.folder import Location, StorageOptions, open_folder, without_secrets
+from polars_eval.storage.formats.table import Options
 from polars_eval.storage.manifest import Manifest
 from polars_eval.storage.reading import read
 from polars_eval.storage.scanning import Scan, checked_options
-from polars_eval.storage.tables import Options
 from polars_eval.storage.writing import Here, Writer, check_destination
 from polars_eval.wording import plural
 
@@ -70,6 +71,7 @@ def prepare(
     decimal: Literal[".", ","] | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
+    quotes: bool = True,
     storage_options: StorageOptions = None,
     client: Any = None,
     progress: Callable[[str], object] | None = None,
@@ -83,12 +85,13 @@ def prepare(
     `split` and `write`.
 
     Args:
-        source: What `scan` takes, or a frame.
+        source: What `scan` takes, or a frame. Its own split and folds, if ours, are replaced.
         destination: The folder of the dataset.
         schema: The contract. Without one, `infer_schema` drafts it from the data.
         label: The column(s) to predict, if there is no schema or it has no roles.
         k: Also give the train rows this many folds.
-        keep: An earlier result or dataset, whose rows keep their places. It may be `destination`.
+        keep: An earlier result or dataset, whose rows keep their places. It may be `destination`,
+            also on the first run.
         max_rejected: How many rows (int) or what share of them (float) may break the schema. They
             go, with their reasons, to the folder `<destination>.rejected`. By default none may.
         client: A `dask.distributed.Client`, to do the work on its workers. Splits by time, by
@@ -103,11 +106,14 @@ def prepare(
     recorded = {name: value for name, value in locals().items() if name not in _NOT_RECORDED}
     report = progress or (lambda _: None)
     folder = open_folder(destination, storage_options)
-    check_destination(folder, overwrite=overwrite)
+    earlier = check_destination(folder, overwrite=overwrite)
     _check_limit(max_rejected)
-    options = checked_options(Options(separator, encoding, header, decimal, date_format, sheet))
+    options = checked_options(
+        Options(separator, encoding, header, decimal, date_format, sheet, quotes)
+    )
     if isinstance(keep, str | os.PathLike):
-        keep = read(keep, storage_options=storage_options)
+        first_run = earlier is None and str(open_folder(keep, storage_options)) == str(folder)
+        keep = None if first_run else read(keep, storage_options=storage_options)
     sizes = {"train": train, "validation": validation, "test": test, "ratio": ratio}
     shared = {"seed": seed, "key": key, "group": group, "shuffle": shuffle, "exact": exact}
     scheme = Scheme(sizes, shared | {"keep": keep}, label, stratify, bins, time, gap, k)
@@ -119,8 +125,13 @@ def prepare(
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         frame = source.lazy()
     else:
-        files = (cluster or Here()).run(lambda: Scan(source, schema, options, storage_options))
+        ours = folder.url("x")[:-1], rejects.beside(folder).url("x")[:-1]
+        files = (cluster or Here()).run(
+            lambda: Scan(source, schema, options, storage_options, ours)
+        )
         frame = files.lazy()
+    if assigned_before := [column.name for column in assignments.own(frame.collect_schema())]:
+        frame, files = frame.drop(assigned_before), None
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-eval-")))
         work: Work = (
@@ -133,6 +144,7 @@ def prepare(
             schema = inference.build(
                 work.run(functools.partial(inference.draft, work.frame(), **roles))
             )
+        schema = scheme.constrained(schema, frame)
         checker = Checker(frame, schema)  # Wrong arguments should not wait for a long read.
         work.allow(checker, schema, scheme.apply(checker.validated(), schema))
         report("Validating")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,7 +11,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import Columns
 from polars_eval.errors import UsageError
-from polars_eval.schemas.roles import Roles, roles_of
+from polars_eval.schemas.roles import Roles, as_schema, matching, roles_of, unique_sets
 from polars_eval.splitting.folds import kfold
 from polars_eval.splitting.holdout import split, stratified
 from polars_eval.splitting.timeline import Span
@@ -45,9 +46,41 @@ class Scheme:
             named["timestamp"] = (self.time,)
         return declared._replace(**named)
 
+    def constrained(self, schema: Schema, frame: pl.LazyFrame) -> Schema:
+        """The schema, in which a label or key that only the arguments name is checked as one."""
+        import pandera.polars as pa
+
+        contract, dtypes = as_schema(schema), frame.collect_schema()
+        declared = roles_of(contract, dtypes)
+        roles = self.roles(declared, frame)
+        new = [
+            n
+            for n in (*roles.label, *roles.sample_id)
+            if n not in (*declared.label, *declared.sample_id)
+        ]
+        if not new:
+            return schema
+        contract = copy.deepcopy(contract)
+        governing = {
+            name: column for _, column, names in matching(contract, dtypes) for name in names
+        }
+        for name in new:
+            if name not in governing:
+                governing[name] = contract.columns[name] = pa.Column(name=name)
+            governing[name].nullable &= governing[name].regex
+        if roles.sample_id != declared.sample_id:
+            contract.unique = [*unique_sets(contract), list(roles.sample_id)]  # type: ignore[list-item]
+        return contract
+
     def apply(self, frame: pl.LazyFrame, schema: Schema) -> pl.LazyFrame:
         """Add the assignment columns."""
-        roles = self.roles(roles_of(schema, frame.collect_schema()), frame)
+        dtypes = frame.collect_schema()
+        if taken := [name for name in ("split", "fold")[: 1 + bool(self.k)] if name in dtypes]:
+            raise UsageError(
+                f"The source already has a column {taken[0]!r}, and it is never overwritten. "
+                "Rename or drop it; to check the split that it holds, use `audit`."
+            )
+        roles = self.roles(roles_of(schema, dtypes), frame)
         by_time = self.time is not False and bool(roles.timestamp)
         strata = self.stratify
         if strata is None:

@@ -7,7 +7,7 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.assignments import is_split_dtype
-from polars_eval.errors import EvalError, UsageError
+from polars_eval.errors import EvalError
 from polars_eval.names import col, cols, unused
 from polars_eval.plot.common import (
     MOST_ROWS,
@@ -41,10 +41,7 @@ def folds(
     at = unused("at", assigned)
     place, temporal = pl.int_range(pl.len()), False
     if time is not None:
-        dtype = dtypes[arguments.column("time", time, dtypes)]
-        temporal = isinstance(dtype, pl.Date | pl.Datetime)
-        if not (temporal or dtype.is_numeric()):
-            raise UsageError(f"`time` must hold dates or numbers, but {time!r} has dtype {dtype}.")
+        temporal = isinstance(dtypes[arguments.time(time, dtypes)], pl.Date | pl.Datetime)
         place = col(time).dt.epoch("ms") if temporal else col(time)
     placed = frame.lazy().select(
         *cols(dict.fromkeys(assigned + split)), place.cast(pl.Float64).alias(at)

@@ -12,6 +12,7 @@ from polars_eval import arguments, assignments
 from polars_eval.arguments import Columns, Dtypes, Frame
 from polars_eval.assignments import Assignment, count_parts
 from polars_eval.engine.rows import reduce, rows_of
+from polars_eval.errors import UsageError
 from polars_eval.names import col, cols
 from polars_eval.schemas import leaks
 from polars_eval.schemas.leaks import Finding
@@ -67,9 +68,15 @@ def audit(
         sample_id=arguments.columns("key", declared.sample_id if key is None else key, dtypes),
         label=arguments.columns("label", declared.label if label is None else label, dtypes),
         group=arguments.columns("group", declared.group if group is None else group, dtypes),
-        timestamp=(arguments.column("time", timestamp, dtypes),) if timestamp else (),
+        timestamp=(arguments.time(timestamp, dtypes),) if timestamp else (),
         feature=arguments.columns("schema", declared.feature, dtypes),
     )
+
+    if time and not any(column.kind == "split" for column in columns):
+        raise UsageError(
+            f"`time` checks that test comes after train, but {columns[0].name!r} holds numbers, "
+            "not the names of parts. Give its values those names, or drop `time`."
+        )
 
     def compute() -> pl.DataFrame:
         rows = rows_of(frame).scan()

@@ -23,9 +23,16 @@ def coercion(name: str, source: pl.DataType, target: Any) -> Coercion:
     failed = raw.is_not_null() & value.is_null()
     if source.is_float() and target.is_float():
         failed |= raw.is_finite() & value.is_infinite()
-    elif all(t.is_numeric() or t.is_temporal() or t == pl.Boolean for t in (source, target)):
+    elif all(map(_converts_back, (source, target))):
         failed |= value.cast(source, strict=False).ne_missing(raw)
     return Coercion(value, failed.fill_null(False))
+
+
+def _converts_back(dtype: Any) -> bool:
+    """Whether a value that is lost shows when it is cast back. Text has many spellings."""
+    if isinstance(dtype, pl.List | pl.Array):
+        return dtype.inner != pl.Float32 and _converts_back(dtype.inner)
+    return bool(dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean)
 
 
 def can_coerce(source: pl.DataType, target: Any) -> bool:

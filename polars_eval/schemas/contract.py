@@ -22,7 +22,7 @@ from polars_eval.names import col, pattern, unused
 from polars_eval.schemas import dataset
 from polars_eval.schemas.coercion import can_coerce, coercion
 from polars_eval.schemas.failures import Failure, validation_error
-from polars_eval.schemas.roles import matching, roles_of
+from polars_eval.schemas.roles import matching, roles_of, unique_sets
 from polars_eval.wording import dtype_name, suggestion
 
 _CHECKED_BY_VALUE = (polars_engine.Category, polars_engine.PanderaSchema)
@@ -136,7 +136,10 @@ class _Compiler:
         self._check_layout([name for name, _ in governed])
         for name, column in governed:
             self._column(name, column)
-        for names in dataset.unique_sets(schema):
+        for name in sorted(self._unparsed.keys() - dict(governed).keys()):
+            if name in contract.dtypes:
+                self._convert(name, pa.Column(), None, self._effect())
+        for names in unique_sets(schema):
             if present := tuple(name for name in names if name in contract.dtypes):
                 contract.rules.append(Rule(present, "unique", unique=True, effect=self._effect()))
         for check in schema.checks:

@@ -8,7 +8,7 @@ import pandera.polars as pa
 import polars as pl
 
 from polars_eval.errors import UsageError
-from polars_eval.schemas.roles import Roles, role_of
+from polars_eval.schemas.roles import Roles, role_of, unique_sets
 from polars_eval.wording import listing
 
 
@@ -73,11 +73,3 @@ def _enforce_roles(schema: pa.DataFrameSchema, model: str) -> None:
             column.checks = [*column.checks, pa.Check(is_finite, name="finite", error="finite")]
         if name in named["weight"]:
             column.checks = [*column.checks, pa.Check.ge(0)]
-
-
-def unique_sets(schema: pa.DataFrameSchema) -> list[list[str]]:
-    """The sets of columns that must be unique together."""
-    unique: list[Any] = schema.unique or []
-    if any(isinstance(item, list) for item in unique):
-        return [item if isinstance(item, list) else [item] for item in unique]
-    return [unique] if unique else []

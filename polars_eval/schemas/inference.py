@@ -5,20 +5,23 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns
-from polars_eval.errors import UsageError
+from polars_eval.errors import EvalWarning, UsageError
 from polars_eval.names import col, unused
 from polars_eval.schemas import roles
+from polars_eval.wording import listing
 
 if TYPE_CHECKING:
     from polars_eval.schemas.dataset import Dataset
 
 _MOST_CLASSES = 20
+_MISSING = ("?", "na", "n/a", "nan", "null")
 _BUILT_IN: dict[object, str] = {
     pl.Int64(): "int",
     pl.Float64(): "float",
@@ -64,7 +67,7 @@ def draft(frame: AnyFrame, **named: Columns | None) -> list[Field]:
     from polars_eval.schemas.dataset import Dataset
 
     dtypes = arguments.dtypes_of(frame)
-    assigned = assignments.every_name(dtypes, [])
+    assigned = assignments.by_name(dtypes)
     role = {name: "feature" for name in dtypes if name not in assigned}
     for argument, value in named.items():
         for name in arguments.columns(argument, value, dtypes):
@@ -89,6 +92,13 @@ def draft(frame: AnyFrame, **named: Columns | None) -> list[Field]:
         options = {key: value for key, value in seen.items() if value}
         if len(options.get("isin", ())) > _MOST_CLASSES:
             del options["isin"]
+        if odd := [label for label in options.get("isin", ()) if str(label).lower() in _MISSING]:
+            warnings.warn(
+                f"The label {name!r} has {listing(odd)}, which is taken for a class. If it marks a "
+                "missing value, use a schema that lists the classes.",
+                EvalWarning,
+                stacklevel=2,
+            )
         options |= {"alias": name} if attribute != name else {}
         fields.append(Field(attribute, dtypes[name], role[name], options))
     return fields

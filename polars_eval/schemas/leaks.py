@@ -14,7 +14,7 @@ from polars_eval.engine.codes import locate
 from polars_eval.engine.duplicates import shared_hashes
 from polars_eval.engine.hashing import hash_rows
 from polars_eval.engine.rows import Batch, rows_of, source
-from polars_eval.errors import LeakageError
+from polars_eval.errors import EvalError, LeakageError
 from polars_eval.names import col, cols, pick
 from polars_eval.schemas.roles import Roles
 from polars_eval.wording import listing, plural, shown
@@ -26,6 +26,11 @@ FINDINGS = {
     "detail": pl.String(),
 }
 _EXAMPLES = 3
+_OTHER_NAMES = {
+    "training": "train",
+    **dict.fromkeys(("val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("testing", "holdout"), "test"),
+}
 
 
 class Finding(NamedTuple):
@@ -98,7 +103,14 @@ def shared(
 def out_of_time(frame: pl.LazyFrame, column: Assignment, time: str) -> Iterator[Finding]:
     """`time_overlap`: rows of a later part that are no later than the end of an earlier one."""
     part, moment = col(column.name).cast(pl.String), col(time)
+    if not assignments.is_split_dtype(column.dtype):
+        part = part.str.strip_chars().str.to_lowercase().replace(_OTHER_NAMES)
     ends = frame.group_by(part.alias("part")).agg(moment.max().alias("end")).collect().drop_nulls()
+    if unknown := sorted(set(ends["part"]) - set(assignments.PARTS)):
+        raise EvalError(
+            f"It is unclear where the part {listing(unknown)} of {column.name!r} is in time. "
+            "Call the parts train, validation and test."
+        )
     present = [name for name in assignments.PARTS if name in ends["part"]]
     for earlier, later in itertools.combinations(present, 2):
         end = ends.filter(part=earlier)["end"]

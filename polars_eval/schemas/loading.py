@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polars_eval.errors import UsageError
+from polars_eval.schemas.roles import as_schema
 from polars_eval.wording import listing
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def load_schema(reference: str | None) -> Schema | None:
     if reference is None:
         return None
     import pandera.polars as pa
+    from pandera.errors import SchemaInitError
 
     file, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
     path = Path(file).expanduser()
@@ -47,7 +49,10 @@ def load_schema(reference: str | None) -> Schema | None:
         )
     }
     if name in found or (not name and len(found) == 1):
-        return found[name or next(iter(found))]
+        try:
+            return as_schema(found[name or next(iter(found))])
+        except (TypeError, SchemaInitError) as error:
+            raise UsageError(f"The schema in {file!r} is not valid: {error}") from None
     raise UsageError(
         f"`schema` must name one schema in {file!r}, after a colon. "
         f"It has {listing(list(found)) or 'none'}."

@@ -107,3 +107,11 @@ def roles_of(schema: Schema, names: Iterable[str]) -> Roles:
         if role := role_of(column):
             found.setdefault(role, []).extend(governed or ([name] if column.required else []))
     return Roles(**{role: tuple(columns) for role, columns in found.items()})
+
+
+def unique_sets(schema: pa.DataFrameSchema) -> list[list[str]]:
+    """The sets of columns that must be unique together."""
+    unique: list[Any] = schema.unique or []
+    if any(isinstance(item, list) for item in unique):
+        return [item if isinstance(item, list) else [item] for item in unique]
+    return [unique] if unique else []

@@ -128,7 +128,9 @@ def request(
     return checked
 
 
-def _time(method: str, time: object, roles: Roles, dtypes: Dtypes) -> str | None:
+def _time(
+    method: str, time: str | Literal[False] | None, roles: Roles, dtypes: Dtypes
+) -> str | None:
     if time is False or (time is None and not roles.timestamp):
         return None
     if method not in ("split", "rolling"):
@@ -137,15 +139,7 @@ def _time(method: str, time: object, roles: Roles, dtypes: Dtypes) -> str | None
             f"{why or f'`time` is {time!r}'}, but `{method}` mixes earlier and later rows. Use "
             "`split(time=...)` or `rolling`, or pass `time=False` to ignore time."
         )
-    name = arguments.column("time", roles.timestamp if time is None else time, dtypes)  # type: ignore[arg-type]
-    dtype = dtypes[name]
-    plain_number = dtype.is_numeric() and not isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
-    if not (plain_number or isinstance(dtype, pl.Date | pl.Datetime | pl.Duration)):
-        raise UsageError(
-            f"`time` names {name!r}, of dtype {dtype_name(dtype)}, but it must hold dates, "
-            "datetimes, durations or numbers. Parse it first, for example with `str.to_datetime`."
-        )
-    return name
+    return arguments.time(roles.timestamp if time is None else time, dtypes)
 
 
 def _new_names(name: object, repeats: int | None, dtypes: Dtypes) -> tuple[str, ...]:

@@ -32,6 +32,20 @@ def _first_that_fits(text: pl.Series, dtype: pl.DataType, formats: Iterable[str]
     return values
 
 
+def _for_polars(form: str) -> str:
+    """In Python, `%f` is a fraction of a second; to Polars it is a number of nanoseconds."""
+    return form.replace(".%f", "%.f")
+
+
+def is_format(form: object) -> bool:
+    """Whether dates can be parsed with this."""
+    try:
+        pl.Series([""]).str.to_datetime(_for_polars(str(form)), strict=False)
+    except pl.exceptions.PolarsError:
+        return False
+    return "%" in str(form)
+
+
 def clock(text: pl.Series) -> pl.Series:
     """Times of day."""
     spaced = text.str.strip_chars().str.replace(r"(?i)(\d)([ap]m)$", "$1 $2")
@@ -47,7 +61,7 @@ class Dates:
     def __init__(self, cells: Cells, file: str, date_format: str | None) -> None:
         self._cells = cells
         self._file = file
-        self._format = date_format
+        self._format = date_format and _for_polars(date_format)
 
     def plain(self, text: pl.Series, dtype: pl.DataType) -> pl.Series:
         """The values in ISO's form; null for the rest."""
@@ -65,11 +79,17 @@ class Dates:
         given = [] if self._format is None else [self._format]
         days = _first_that_fits(text, pl.Date(), [f for f in given if not re.search("%[HIT]", f)])
         days = days.fill_null(self._days(parts["day"]))
+        in_full = text.str.contains(r"\d{4}") | ("%Y" not in "".join(given))  # Or 24 is a year.
         moments = pl.DataFrame({"day": days, "time": clock(parts["clock"].fill_null("0:00"))})
         naive = moments.select(pl.col("day").dt.combine(pl.col("time"), unit)).to_series()
         if given and re.search("%[HIT]", given[0]):
             timed = text.str.to_datetime(given[0], time_unit=unit, strict=False)
             naive = timed.dt.replace_time_zone(None).fill_null(naive)
+            if getattr(timed.dtype, "time_zone", None):  # The offset has been applied.
+                known = pl.lit(timed.is_not_null())
+                applied = {"zone": pl.when(known).then(pl.lit("Z")).otherwise("zone")}
+                parts = parts.with_columns(**applied, hours=pl.when(~known).then("hours"))
+        naive = naive.set(~in_full.fill_null(True), None)
         if isinstance(dtype, pl.Date):
             return naive.dt.date().set(naive.dt.truncate("1d") != naive, None)
         offset = pl.duration(

@@ -6,11 +6,12 @@ import fnmatch
 import glob
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeAlias
 
-from polars_eval.errors import UsageError
+from polars_eval.errors import EvalWarning, UsageError
 from polars_eval.storage.folder import (
     MANIFEST,
     Folder,
@@ -33,6 +34,7 @@ _FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
 }
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_UNREAD = re.compile(r"\.(7z|avro|ods|orc|tar|tgz|xls|xz|zip)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -68,10 +70,15 @@ class File(NamedTuple):
         return source if compression is None else pa.input_stream(source, compression)
 
 
-def find_files(source: Sources, storage_options: StorageOptions) -> list[File]:
+def find_files(
+    source: Sources, storage_options: StorageOptions, without: tuple[str, ...]
+) -> list[File]:
     """The files, in order, all of one format."""
     sources = source if isinstance(source, list | tuple) else [source]
-    files = [file for each in sources for file in _find(each, storage_options)]
+    found = {file.url: file for each in sources for file in _find(each, storage_options)}
+    files = [file for url, file in found.items() if not url.startswith(without)] or list(
+        found.values()
+    )
     if not files:
         raise UsageError("`path` is an empty list. Name a file, a folder or a glob.")
     for file in files:
@@ -104,8 +111,11 @@ def _on_disk(text: str) -> list[File]:
     path = Path(text.removeprefix("file://")).expanduser()
     if path.is_dir():
         return _data_files(open_folder(path))
-    paths = [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    return [File(open_folder(p.parent), p.name) for p in paths if p.is_file()]
+    if path.exists():
+        return [File(open_folder(path.parent), path.name)]
+    root = next((folder for folder in path.parents if folder.is_dir()), Path())
+    matches = sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
+    return [File(open_folder(root), Path(p).as_posix()) for p in matches if (root / p).is_file()]
 
 
 def _in_store(url: str, storage_options: StorageOptions) -> list[File]:
@@ -127,5 +137,12 @@ def _data_files(folder: Folder) -> list[File]:
     names = sorted(folder.walk())
     if MANIFEST in names:
         return [File(folder, name) for name in listed_files(folder)]
-    visible = (n for n in names if not re.search(r"(^|/)([._]|~\$)|^readme", n, re.IGNORECASE))
+    visible = [n for n in names if not re.search(r"(^|/)([._]|~\$)|^readme", n, re.IGNORECASE)]
+    if unread := [name for name in visible if _UNREAD.search(name)]:
+        warnings.warn(
+            f"{listing(unread)} in {str(folder)!r} may hold data, in a format that is not read. "
+            "Unpack or convert such files; or choose the others with a glob.",
+            EvalWarning,
+            stacklevel=2,
+        )
     return [file for name in visible if (file := File(folder, name)).format]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Row = Sequence[str]
 
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_YEARS = f" {' '.join(map(str, range(1900, 2100)))} "
 
 
 class Header(NamedTuple):
@@ -68,8 +69,14 @@ def find_header(
     else:
         at = _first_full_row(rows, width)
         is_data = _looks_like_data(rows[at:], schema) if header is None else not header
-        if is_data:
+        if is_data:  # Above its first row, only a lone word or phrase is taken for a title.
+            at = next(n for n, row in enumerate(rows) if n == at or not _is_title(row))
             return _headerless(rows, at, schema, file)
+        if rows[at][0].startswith("#") and list(map(_has_number, rows[at + 1 : at + 3])) == [
+            False,
+            True,
+        ]:
+            at += 1  # A comment that happens to have the table's width.
     cells, below = list(rows[at]), [row for row in rows[at + 1 :] if filled(row)]
     width, _ = usual_width(below or [cells])
     if filled(cells) <= width and all(filled(row) <= len(cells) for row in below):
@@ -83,6 +90,14 @@ def find_header(
     return Header(at + 1, as_in_schema(names, schema, file), padded)
 
 
+def _has_number(row: Row) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def _is_title(row: Row) -> bool:
+    return not filled(row) or (len(row) == 1 and not _has_number(row))
+
+
 def _first_full_row(rows: Sequence[Row], width: int) -> int:
     """Titles have fewer cells than the table, or leave most of them blank."""
     counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -91,16 +106,26 @@ def _first_full_row(rows: Sequence[Row], width: int) -> int:
         at
         for at, (row, count) in enumerate(zip(rows, counts, strict=True))
         if (count > most / 2 and abs(len(row) - width) <= (width > 2))
-        or (len(row) == width and most == 2 and not row[0].strip() and count)
+        or (len(row) == width == filled(row) and not row[0].strip())
     )
+
+
+def _are_years(row: Row) -> bool:
+    """Whether the numbers are two or more years in a row, which name columns."""
+    years = [cell.strip() for cell in row if _NUMBER.fullmatch(cell)]
+    return len(years) > 1 and f" {' '.join(years)} " in _YEARS
 
 
 def _looks_like_data(rows: Sequence[Row], schema: pa.DataFrameSchema | None) -> bool:
     """Whether the first row has a number, or an allowed class, wherever one is to be expected."""
     first, *rest = rows[:50]
     targets = [] if schema is None else [target_of(schema, c) for c in schema.columns.values()]
+    if schema is None and _are_years(first):
+        return False
     signs = []
     for place, cell in enumerate(first):
+        if not cell.strip():
+            continue
         below = [row[place] for row in rest if place < len(row) and row[place].strip()]
         numbers = sum(bool(_NUMBER.fullmatch(value)) for value in below)
         target = targets[place] if place < len(targets) else None

@@ -33,7 +33,10 @@ def _cast(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Null where the text is not exactly a value of the dtype: 1.9 is no integer."""
     values = text.cast(dtype, strict=False)
     if isinstance(dtype, pl.Decimal):
-        decimals = text.str.extract(r"\.(\d*?)0*$").str.len_bytes().fill_null(0)
+        decimals = text.str.extract(r"\.(\d*?)0*(?:[eE]|$)").str.len_bytes().fill_null(0)
+        decimals = decimals.cast(pl.Int64) - text.str.extract(r"[eE]([-+]?\d+)$").cast(
+            pl.Int64, strict=False
+        ).fill_null(0)
         return values.set(decimals > dtype.scale, None)
     if dtype.is_float() and not math.isfinite(values.sum()):
         return values.set(values.is_infinite() & text.str.contains(r"\d"), None)
@@ -71,8 +74,12 @@ class Numbers:
         """The values of the rest; null for what is no number."""
         text = _tidy(text)
         first = self._decimal or "."
-        if self._decimal is None and (text.str.contains(",") & is_number(text)).any():
-            first = self._inferred
+        if self._decimal is None:
+            if ((text.str.contains(",") & is_number(text)) | _shows(text, ",")).any():
+                first = self._inferred
+            thousands = text.filter(text.str.contains(r"^[-+]?[1-9]\d{0,2}\.000$"))
+            if dtype.is_integer() and len(thousands) and self._evidence[0] != {"."}:
+                raise self._ambiguous(thousands[0], ".")
         plain = pl.repeat(None, len(text), dtype=pl.String, eager=True)
         for mark in [first] if self._decimal else [first, *({".", ","} - {first})]:
             digits = text.str.replace_all(rf"[^\d{mark}eE+-]", "").str.replace(",", ".")
@@ -86,8 +93,8 @@ class Numbers:
         return _cast(plain.fill_null(text.set(text.str.contains(r"\d"), None)), dtype)
 
     @cached_property
-    def _inferred(self) -> str:
-        """The file's decimal mark. Raises if a number in it stays ambiguous."""
+    def _evidence(self) -> tuple[set[str], dict[str, str]]:
+        """The decimal marks that the file's numbers show, and for each mark a doubtful number."""
         shown: set[str] = set()
         doubtful: dict[str, str] = {}
         for cells in map(_tidy, self._cells()):
@@ -95,17 +102,26 @@ class Numbers:
             for mark in ".,":
                 found = cells.filter(cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"))
                 doubtful |= {mark: found[0]} if len(found) and mark not in doubtful else {}
+        return shown, doubtful
+
+    def _ambiguous(self, example: str, mark: str) -> EvalError:
+        return EvalError(
+            f"{self._file} has the number {example!r}, which could mean "
+            f"{example.replace(mark, '')} or about {example.partition(mark)[0]}. Say which is the "
+            "decimal mark, with `decimal=','` or `decimal='.'`."
+        )
+
+    @cached_property
+    def _inferred(self) -> str:
+        """The file's decimal mark. Raises if a number in it stays ambiguous."""
+        shown, doubtful = self._evidence
         clear = {
             ".": shown == {"."} or (not shown and self._separator != ";"),
             ",": shown == {","} or (shown == {"."} and self._separator == ","),
         }
         for mark, example in doubtful.items():
             if not clear[mark]:
-                raise EvalError(
-                    f"{self._file} has the number {example!r}, which could mean "
-                    f"{example.replace(mark, '')} or about {example.partition(mark)[0]}. Say which "
-                    "is the decimal mark, with `decimal=','` or `decimal='.'`."
-                )
+                raise self._ambiguous(example, mark)
         return "," if shown == {","} else "."
 
 

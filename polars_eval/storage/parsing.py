@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -11,8 +12,8 @@ from polars_eval.assignments import is_text
 from polars_eval.names import series
 from polars_eval.schemas.coercion import coercion
 from polars_eval.storage.dates import Dates, clock
+from polars_eval.storage.formats.table import Options, Table
 from polars_eval.storage.numbers import Numbers, is_number
-from polars_eval.storage.tables import Options, Table
 from polars_eval.storage.targets import TEXT, Target
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n")
@@ -44,8 +45,9 @@ class Parser:
             return partial(_cells, table, [name for name in texts if wanted(targets[name].dtype)])
 
         file = str(table.file)
-        decimal = options.decimal or (None if table.separator else ".")
-        self._numbers = Numbers(cells(lambda d: d.is_numeric()), file, table.separator, decimal)
+        self._numbers = Numbers(
+            cells(lambda d: d.is_numeric()), file, table.separator, options.decimal
+        )
         self._dates = Dates(cells(_is_day), file, options.date_format)
         self._table = table
 
@@ -68,7 +70,8 @@ class Parser:
         if rows.is_empty():
             return values, None
         rest = untidy(raw.gather(rows), dtype)
-        values = values.scatter(rows, rest) if len(rows) < len(raw) else rest.alias(values.name)
+        if rest.null_count() < len(rest):
+            values = values.scatter(rows, rest) if len(rows) < len(raw) else rest.alias(values.name)
         return values, rows.filter(rest.is_null()) if rest.null_count() else None
 
     def _text(self, raw: pl.Series, target: Target) -> pl.Series:
@@ -80,7 +83,8 @@ class Parser:
             return raw.set(_is_missing(raw) & ~raw.is_in(target.classes), None)
         if self._table.file.format not in ("text", "xlsx"):
             return raw
-        raw = raw.str.strip_chars() if self._table.padded else raw
+        if self._table.padded:
+            raw = raw.str.strip_chars().str.replace(r'^"([^"]*)"$', "$1")
         return raw.set(raw == "", None)
 
     def _parsers(self, dtype: pl.DataType) -> tuple[_Parse, _Parse]:
@@ -107,7 +111,12 @@ def _other(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     if isinstance(dtype, pl.Binary):
         return text.cast(dtype)
     try:  # Lists and structs are written as JSON.
-        return text.set(_is_missing(text), None).str.json_decode(dtype)
+        text = text.set(_is_missing(text), None)
+        values = text.str.json_decode(dtype)
+        if (loose := _with_floats(dtype)) != dtype:  # Polars would make 1 of 1.9.
+            same = values.cast(loose).eq_missing(text.str.json_decode(loose))
+            values = values.zip_with(same, pl.Series([None], dtype=dtype))
+        return values
     except pl.exceptions.PolarsError:
         if len(text) == 1:
             return pl.Series([None], dtype=dtype)
@@ -115,14 +124,27 @@ def _other(text: pl.Series, dtype: pl.DataType) -> pl.Series:
         return pl.concat([_other(half, dtype).alias("") for half in halves])
 
 
+def _with_floats(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List):
+        return pl.List(_with_floats(dtype.inner))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_with_floats(dtype.inner), dtype.size)
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _with_floats(field.dtype) for field in dtype.fields})
+    return pl.Float64() if dtype.is_integer() else dtype
+
+
 def _coerce(raw: pl.Series, dtype: pl.DataType) -> tuple[pl.Series, pl.Series | None]:
     if raw.dtype == dtype:
         return raw, None
     conversion = coercion(raw.name, raw.dtype, dtype)
     values, failed = raw.to_frame().select(value=conversion.value, failed=conversion.failed)
-    return (values.set(failed, None), failed.arg_true()) if failed.any() else (values, None)
+    if not failed.any():
+        return values, None
+    return values.zip_with(~failed, pl.Series([None], dtype=dtype)), failed.arg_true()
 
 
+_CODE = r"^(\+\d{7,}|\d{1,3}(\.\d{3}){3})$"  # Telephone numbers and IP addresses.
 _GUESSES: list[tuple[pl.DataType, str]] = [
     (pl.Int64(), r"^[-+]?(0|[1-9]\d*)$"),
     # No leading zeros, and no integers too long for a float: those are codes.
@@ -134,9 +156,11 @@ _GUESSES: list[tuple[pl.DataType, str]] = [
 ]
 
 
-def infer_targets(tables: Sequence[Table], options: Options) -> dict[str, Target]:
-    """With no schema, read everything once: a column gets the first dtype that fits all of it."""
-    possible = dict.fromkeys(tables[0].dtypes, _GUESSES)
+def infer_targets(
+    tables: Sequence[Table], options: Options, names: Iterable[str]
+) -> dict[str, Target]:
+    """Read everything once: each of some columns gets the first dtype that fits all of it."""
+    possible = dict.fromkeys(names, _GUESSES)
     seen: set[str] = set()
     for table in tables:
         for batch in table.batches():
@@ -154,6 +178,8 @@ def _fits(text: pl.Series, dtype: pl.DataType, pattern: str, options: Options) -
         dates = Dates(lambda: iter(()), "", options.date_format)
         return not dates.untidy(text, dtype).null_count()
     if not (text.head(20).str.contains(pattern).all() and text.str.contains(pattern).all()):
+        return False
+    if dtype.is_numeric() and not options.decimal and text.str.contains(_CODE).any():
         return False
     if dtype.is_float():
         rest = text.filter(text.cast(dtype, strict=False).is_null())

@@ -20,12 +20,15 @@ from polars_eval.names import series, unused
 from polars_eval.schemas.coercion import can_coerce
 from polars_eval.schemas.failures import EXAMPLES, Failure, validation_error
 from polars_eval.schemas.parsed import Parsed
-from polars_eval.schemas.roles import as_schema
+from polars_eval.schemas.roles import as_schema, matching
+from polars_eval.storage.dates import is_format
 from polars_eval.storage.files import File, Sources, find_files
 from polars_eval.storage.folder import StorageOptions
+from polars_eval.storage.formats.columnar import ColumnarTable, scan_columnar
+from polars_eval.storage.formats.opening import open_table
+from polars_eval.storage.formats.table import Options, Table
 from polars_eval.storage.parsing import Parser, infer_targets
-from polars_eval.storage.tables import Options, Table, TypedTable, open_table, scan_typed
-from polars_eval.storage.targets import TEXT, Target, targets_of
+from polars_eval.storage.targets import TEXT, Target, target_of, targets_of
 from polars_eval.wording import dtype_name, listing, shown
 
 if TYPE_CHECKING:
@@ -42,6 +45,7 @@ def scan(
     decimal: Literal[".", ","] | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
+    quotes: bool = True,
     storage_options: StorageOptions = None,
 ) -> pl.LazyFrame:
     """Scan CSV, TSV, Parquet, Arrow IPC, JSON Lines or xlsx files as one lazy frame.
@@ -51,7 +55,8 @@ def scan(
     of booleans and dates all give the same frame as a clean file. What is ambiguous is an error.
 
     Args:
-        path: A file, a folder, a glob, a URL, or a list of them.
+        path: A file, a folder, a glob, a URL, or a list of them. Subfolders such as `region=EU`
+            become columns.
         schema: Gives the columns' names and dtypes; its checks are left to `validate`. Without
             one, text files are read once at the call, to see which dtype fits each whole column.
         separator: By default tab, semicolon, comma or bar: the one that fits the first lines.
@@ -60,6 +65,7 @@ def scan(
         decimal: The decimal mark, for numbers such as `1.234` that do not show it.
         date_format: The `strftime` format of dates such as `01/02/2024` that do not show it.
         sheet: The worksheet, if several hold data.
+        quotes: `False` if `"` is just text, as it is in many TSV files.
         storage_options: Credentials and settings for an object store, as Polars takes them.
 
     Raises:
@@ -68,7 +74,9 @@ def scan(
         ValidationError: For a missing column and, at collection, a cell that cannot be parsed.
             Follow `scan` directly with `quarantine` to set such rows aside.
     """
-    options = checked_options(Options(separator, encoding, header, decimal, date_format, sheet))
+    options = checked_options(
+        Options(separator, encoding, header, decimal, date_format, sheet, quotes)
+    )
     return Scan(path, schema, options, storage_options).lazy()
 
 
@@ -82,12 +90,13 @@ def checked_options(options: Options) -> Options:
             f"`separator` must be one character, such as ';', but it is {separator!r}."
         )
     arguments.choice("decimal", options.decimal, (None, ".", ","))
-    if options.date_format is not None and "%" not in str(options.date_format):
+    if options.date_format is not None and not is_format(options.date_format):
         raise UsageError(
             f"`date_format` must be a format such as '%d/%m/%Y', but it is {options.date_format!r}."
         )
     try:
         encoding = codecs.lookup(options.encoding).name.replace("utf-8-sig", "utf-8")
+        "".encode(encoding)  # Refuses codecs such as base64.
     except (LookupError, TypeError):
         raise UsageError(
             f"`encoding` must be a name such as 'utf-8', 'cp1252' or 'gbk', but it is "
@@ -105,19 +114,34 @@ class Scan:
         schema: Schema | None,
         options: Options,
         storage_options: StorageOptions,
+        without: tuple[str, ...] = (),
     ) -> None:
+        """Files in the folders `without` are passed over, unless there are no others."""
         contract = None if schema is None else as_schema(schema)
-        self.files = find_files(path, storage_options)
+        self.files = find_files(path, storage_options, without)
         self._open = functools.partial(open_table, schema=contract, options=options)
         self._options = options
         tables = list(parallel(self._open, self.files))
-        self._raw = first = tables[0].dtypes
+        first = tables[0].dtypes
+        alike = {
+            n
+            for n, d in first.items()
+            if all(t.dtypes.get(n) == d for t in tables) or d.is_nested()
+        }
+        self._raw = {name: dtype if name in alike else pl.String() for name, dtype in first.items()}
         is_text = self.files[0].format in ("text", "xlsx")
         if contract is not None:
             targets = dict.fromkeys(first if is_text else (), TEXT) | targets_of(contract, first)
+            untyped = [
+                n
+                for _, c, ns in matching(contract, first)
+                if not target_of(contract, c)
+                for n in ns
+            ]
+            targets |= infer_targets(tables, options, untyped) if is_text and untyped else {}
         else:
             _refuse_unlike(tables, {})
-            targets = infer_targets(tables, options) if is_text else {}
+            targets = infer_targets(tables, options, first) if is_text else {}
         self.targets = {
             name: target
             for name, target in targets.items()
@@ -126,12 +150,11 @@ class Scan:
         _refuse_unlike(tables, self.targets)
         self.dtypes = first | {name: target.dtype for name, target in self.targets.items()}
         self.is_native = not self.targets and all(
-            isinstance(table, TypedTable)
+            isinstance(table, ColumnarTable)
             and not table.renames
             and list(table.dtypes) == list(first)
             for table in tables
         )
-        self.is_native &= self.files[0].format != "jsonl"
         self._unparsed = {
             name: unused(f"_unparsed_{index}", first)
             for index, (name, target) in enumerate(self.targets.items())
@@ -142,7 +165,7 @@ class Scan:
     def lazy(self) -> pl.LazyFrame:
         """The parsed rows. Parquet and IPC that need no parsing are left to Polars."""
         if self.is_native:
-            return scan_typed(self.files)
+            return scan_columnar(self.files)
         marks = dict.fromkeys(self._unparsed.values(), pl.String())
         marked = source(self._marked, self.dtypes | marks, "scan")
         raw = source(self._as_written, self._raw, "scan")
@@ -214,9 +237,9 @@ class Scan:
         start = 0
         for frame, faults in self._parsed(names):
             if faults:
-                raise validation_error(
-                    "the schema", [self._failure(*f, start) for f in faults.items()]
-                )
+                failures = [self._failure(*fault, start) for fault in faults.items()]
+                remedy = "Correct the cells or, straight after `scan`, use `quarantine`."
+                raise validation_error("the schema", failures, remedy)
             start += frame.height
             yield frame
 

@@ -121,7 +121,11 @@ class Writer:
                 frame, self._checked = checker.validated(), True
         self._frame = frame
         self.dtypes: Dtypes = arguments.dtypes_of(frame)
-        self.roles = Roles() if schema is None else roles_of(schema, self.dtypes)
+        self.roles = self._declared = Roles() if schema is None else roles_of(schema, self.dtypes)
+        # Someone else's split or folds are written as plain columns, but must not leak either.
+        known = {*self._exempt, *(name for names in self._declared for name in names)}
+        foreign = [name for name in assignments.by_name(self.dtypes) if name not in known]
+        self._audited = [*self.assignments, *assignments.find(self.dtypes, foreign)]
         if objects := [name for name, dtype in self.dtypes.items() if dtype == pl.Object]:
             raise UsageError(
                 f"Parquet cannot hold the Python objects in {listing(objects)}. "
@@ -221,7 +225,10 @@ class Writer:
             sample_id=self.roles.sample_id if invalid else (),  # Unique ids cannot span parts.
             timestamp=() if self._ignores_time else self.roles.timestamp,
         )
-        found = leaks.leaks(staged, self.assignments, roles, either=True)
+        found = leaks.leaks(staged, self._audited, roles, either=True)
+        if self._declared.group not in ((), roles.group):
+            roles = roles._replace(group=self._declared.group)
+            found += leaks.leaks(staged, self._audited, roles, either=True)
         if found:
             raise leaks.leakage_error(found) from invalid
         if invalid:

@@ -85,3 +85,19 @@ def test_a_split_by_time_may_pass_through_groups_but_must_follow_time(tmp_path):
     with pytest.raises(pe.LeakageError, match="time_overlap"):
         visits().eval.split().eval.write(tmp_path, schema=TimedVisit, overwrite=True)
     assert pe.manifest(tmp_path) == written
+
+
+def test_someone_elses_leaking_split_is_not_published_either(tmp_path):
+    with pytest.raises(pe.LeakageError, match="group_overlap"):
+        halves(visits()).eval.write(tmp_path, schema=Visit)
+    with pytest.raises(pe.LeakageError, match="'patient'"):
+        pe.prepare(visits(), tmp_path, schema=Visit, group="day")
+
+
+def test_time_is_checked_whatever_the_parts_are_called_or_else_refused():
+    def audited(names):
+        return halves(visits()).with_columns(pl.col("split").replace(names)).eval.audit(time="day")
+
+    assert audited({"train": "Training", "test": "val"})["check"].to_list() == ["time_overlap"]
+    with pytest.raises(pe.EvalError, match="where the part 'b'"):
+        audited({"test": "b"})

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import polars_eval as pe
 from polars_eval.schemas.loading import load_schema
-from polars_eval.storage import tables
+from polars_eval.storage.formats import text as text_format
 from tests.helpers import ROOT
 
 
@@ -112,12 +112,14 @@ def test_a_workbook_with_a_title_and_late_text_in_a_number_column(tmp_path):
             rows = [["Orders"], [], EXPECTED.columns, *EXPECTED.rows()]
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
-            sheet.write(5, 2, last_items)
+            sheet.write(5, 2, last_items, *[None, "#DIV/0!"] * (last_items == "=1/0"))
         return pe.scan(tmp_path / "a.xlsx", schema=Order).collect()
 
     assert_frame_equal(workbook(0), EXPECTED)
     with pytest.raises(pe.ValidationError, match="'many' at row 6"):
         workbook("many")
+    with pytest.raises(pe.ValidationError, match="#DIV/0!"):
+        workbook("=1/0")
 
 
 def test_compressed_text(tmp_path):
@@ -149,7 +151,7 @@ def test_an_encoding_is_never_guessed(encoding, saved):
 
 @pytest.mark.parametrize("line", ["1,2,3", "1,2,3,2024-01-01,true,EU,7", '1,2,3,4,true,"EU'])
 def test_a_malformed_line_is_reported_with_its_number(line, saved, monkeypatch):
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 1 << 12)
+    monkeypatch.setattr(text_format, "_BLOCK_BYTES", 1 << 12)
     with pytest.raises(pe.EvalError, match="line 1203:"):
         pe.scan(saved(f"Title\n{HEADER}\n{BODY * 400}{line}\n{BODY}"), schema=Order).collect()
 
@@ -198,3 +200,92 @@ def test_the_watermelon_files_agree(public_data):
     )
     assert (first.height, first["好瓜"].sum(), len(others)) == (17, 8, 2)
     assert all(first.equals(other) for other in others)
+
+
+def typed(**dtypes):
+    return pa.DataFrameSchema({name: pa.Column(d, nullable=True) for name, d in dtypes.items()})
+
+
+NOON = dt.datetime(2024, 1, 15, 12, 0, 0, 123000)
+READ_AS = [
+    (
+        "1,,,\n2,3,4,5\n3,4,5,6",
+        {"schema": typed(a=int, b=int, c=int, d=int)},
+        (1, None, None, None),
+    ),
+    ("1,,a\n2,3.5,b\n3,4.5,c", {}, (1, None, "a")),
+    ("country,2020,2021\nFR,1,2\nDE,3,4", {}, ("FR", 1, 2)),
+    (",,a,b\nx,y,1,2\nz,w,3,4", {}, ("x", "y", 1, 2)),
+    ("# generated, by a tool\na,b\n1,2\n3,4", {}, (1, 2)),
+    ("ip,phone\n192.168.100.200,+4915112345678", {}, ("192.168.100.200", "+4915112345678")),
+    ('id, name\n1, "Smith"', {}, (1, "Smith")),
+    ("x\n1,5\n2,5", {"schema": typed(x=float)}, (1.5,)),
+    ("x,y\n1,2", {"schema": typed(x=None, y=int)}, (1, 2)),
+    ('a\tb\n"Hello" she said\t1', {"quotes": False}, ('"Hello" she said', 1)),
+    (
+        "t\n15/01/2024 12:00:00.123000",
+        {"schema": typed(t=pl.Datetime), "date_format": "%d/%m/%Y %H:%M:%S.%f"},
+        (NOON,),
+    ),
+    (
+        "t\n2024-01-15T14:00:00.123+0200",
+        {"schema": typed(t=pl.Datetime("us", "UTC")), "date_format": "%Y-%m-%dT%H:%M:%S.%f%z"},
+        (NOON.replace(tzinfo=dt.UTC),),
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "first"), READ_AS)
+def test_the_first_row_is_read_as_it_was_meant(text, options, first, saved):
+    assert pe.scan(saved(text), **options).collect().row(0) == first
+
+
+NEVER_MISREAD = [
+    ("1,2\n2,3,4,5\n3,4,5,6", {}, "line 1: there are 2 cells"),
+    ('a\tb\n1\t"Best\n2\tplain\n3\tever"\n4\tok', {}, "line 2: .*`quotes=False`"),
+    ('a\tb\n"Hello" she said\t1', {}, "line 2: .*`quotes=False`"),
+    ('a,b\n1,"abc', {}, "line 2: a quote"),
+    ("a\tb\n25.000\t1", {"schema": typed(a=int)}, "`decimal="),
+    ("a\tb\n1.500\t1\n1.250.000\t1", {"schema": typed(a=float)}, "`decimal="),
+    ("a,b\n15/01/24,1", {"schema": typed(a=pl.Date), "date_format": "%d/%m/%Y"}, "parse"),
+    ('a,b\n"[1, 2]",1\n[1.9],1\noops,1', {"schema": typed(a=pl.List(pl.Int64))}, "fails in 2 rows"),
+    ("a,b\n1e-3,1", {"schema": typed(a=pl.Decimal(10, 2))}, "parse"),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "message"), NEVER_MISREAD)
+def test_what_would_be_misread_is_refused(text, options, message, saved):
+    with pytest.raises(pe.EvalError, match=message):
+        pe.scan(saved(text), **options).collect()
+
+
+def test_json_lines_as_python_and_windows_write_them(saved):
+    path = saved('\ufeff{"a": NaN, "b": "é"}\r\r{"a": Infinity}\r{"a": 1.5}', "a.jsonl")
+    assert pe.scan(path, schema=typed(a=float)).collect().rows() == [
+        (None, "é"),
+        (float("inf"), None),
+        (1.5, None),
+    ]
+    with pytest.raises(pe.EvalError, match=r"line 3: '\{'"):
+        pe.scan(saved('{"a": 1}\n\n{', "b.jsonl"))
+
+
+def test_hive_folders_become_columns_and_unread_files_are_named(tmp_path):
+    for piece in EXPECTED.iter_slices(1):
+        folder = tmp_path / f"code={piece['code'][0]}" / f"items={piece['items'][0]}"
+        folder.mkdir(parents=True)
+        piece.drop("code", "items").write_parquet(folder / "0.parquet")
+    for source in (tmp_path, [tmp_path / "**" / "*.parquet", tmp_path]):
+        assert_frame_equal(
+            pe.scan(source, schema=Order).collect(), EXPECTED, check_column_order=False
+        )
+    (tmp_path / "more.csv.zip").touch()
+    with pytest.warns(pe.EvalWarning, match="more.csv.zip"):
+        pe.scan(tmp_path)
+
+
+def test_rejects_keep_their_values_when_files_and_schemas_differ(tmp_path):
+    for index, value in enumerate([1, 1.5, "oops"]):
+        pl.DataFrame({"a": [value], "b": [index]}).write_parquet(tmp_path / f"{index}.parquet")
+    _, rejected = pe.scan(tmp_path, schema=typed(a=int)).eval.quarantine(typed(b=int))
+    assert rejected.collect()["a"].to_list() == ["1.5", "oops"]
