@@ -71,7 +71,7 @@ PANDAS_SCRIPT = """
     columns["id"] = pa.Column(int, unique=True)
     columns["label"] = pa.Column(str, pa.Check.isin([f"class_{n}" for n in range(10)]))
     frame = pa.DataFrameSchema(columns).validate(frame)
-    train, test = train_test_split(frame, test_size=0.2, stratify=frame["label"], random_state=0)
+    train, test = sk.train_test_split(frame, test_size=0.2, stratify=frame["label"])
     train.to_parquet(target + ".train"), test.to_parquet(target + ".test")
 """
 
@@ -91,7 +91,7 @@ def from_csv(bench):
         for _ in range(2)
     )
     assert pe.manifest(target)["parts"]["test"] == 1_200_000
-    imports = "import pandas as pd, pandera.pandas as pa; from sklearn.model_selection import *"
+    imports = "import pandas as pd, pandera.pandas as pa; import sklearn.model_selection as sk"
     theirs, _ = min(in_new_process(PANDAS_SCRIPT, paths + imports) for _ in range(2))
     bench.row(
         title, seconds(ours), "pandas, Pandera, scikit-learn", seconds(theirs), theirs / ours, 5

@@ -20,6 +20,7 @@ from polars_eval.predictions import cross_predict
 from polars_eval.reporting.report import report
 from polars_eval.schemas.audit import audit
 from polars_eval.schemas.inference import infer_schema
+from polars_eval.schemas.loading import load_schema
 from polars_eval.schemas.roles import feature, group, label, sample_id, timestamp, weight
 from polars_eval.schemas.validation import quarantine, validate
 from polars_eval.splitting.arrays import to_sklearn
@@ -58,6 +59,7 @@ __all__ = [
     "kfold",
     "label",
     "leave_one_out",
+    "load_schema",
     "manifest",
     "matrix",
     "parts",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
@@ -116,19 +116,32 @@ def side(column: Assignment) -> pl.Expr:
     return (value == 0).cast(pl.UInt8).cat.to(pl.Enum(["train", "test"]))
 
 
-def count_parts(frame: pl.LazyFrame, column: Assignment, labels: Sequence[str]) -> pl.DataFrame:
-    """The `rows` of each `part` and `label`, zeros too, in order, with each part's `total`."""
-    keys = {"part": side(column)}
-    if labels:
-        keys["label"] = col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))
-    counts = frame.select(**keys).group_by(list(keys)).agg(rows=pl.len().cast(pl.Int64)).collect()
-    table = counts.group_by("part").agg(total=pl.sum("rows"))
-    if labels:
+def count_parts(
+    frame: pl.LazyFrame, columns: Sequence[Assignment], labels: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    """For each column: the `rows` of each `part` and `label`, zeros too, and the part's `total`."""
+    label = (
+        {"label": col(labels[0]) if len(labels) == 1 else pl.struct(cols(labels))} if labels else {}
+    )
+    for start in range(0, len(columns), 2):  # A split and its folds take one pass.
+        sides = {f"side_{at}": side(column) for at, column in enumerate(columns[start : start + 2])}
+        keyed = frame.select(**sides, **label)
+        joint = keyed.group_by(*sides, *label).agg(rows=pl.len().cast(pl.Int64)).collect()
+        for name in sides:
+            yield _with_zeros(joint.select(*label, "rows", part=name))
+
+
+def _with_zeros(counts: pl.DataFrame) -> pl.DataFrame:
+    keys = [name for name in ("part", "label") if name in counts.columns]
+    table = counts.lazy().group_by("part").agg(total=pl.sum("rows"))
+    if "label" in keys:
         if isinstance(counts["label"].dtype, pl.List | pl.Array):
-            counts = counts.explode("label").group_by("part", "label").agg(pl.sum("rows"))
-        table = table.join(counts.select("label").unique(), how="cross")
-    table = table.join(counts, list(keys), how="left", nulls_equal=True)
-    return table.with_columns(pl.col("rows").fill_null(0)).sort(list(keys), nulls_last=True)
+            counts = counts.explode("label")
+        table = table.join(counts.lazy().select("label").unique(), how="cross")
+    sums = counts.lazy().group_by(keys).agg(pl.sum("rows"))
+    table = table.join(sums, keys, how="left", nulls_equal=True)
+    filled = table.with_columns(pl.col("rows").fill_null(0)).sort(keys, nulls_last=True)
+    return filled.collect(engine="in-memory")
 
 
 def _classify(name: str, dtype: pl.DataType) -> Assignment:

@@ -15,7 +15,6 @@ import polars_eval as pe
 from polars_eval import extras, terminal
 from polars_eval.errors import UsageError
 from polars_eval.schemas import inference
-from polars_eval.schemas.loading import load_schema
 from polars_eval.schemas.validation import Checker
 from polars_eval.splitting.request import DEFAULT_SEED
 from polars_eval.storage.reading import recorded_schema
@@ -166,7 +165,7 @@ def prepare(
         manifest = pe.prepare(
             source,
             destination,
-            schema=load_schema(schema),
+            schema=pe.load_schema(schema) if schema else None,
             seed=DEFAULT_SEED if seed is None else seed,
             time=False if no_time else time,
             gap=gap if gap is None or gap[-1:].isalpha() else _number(gap, "--gap"),
@@ -185,8 +184,7 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Check files against a schema."""
-    contract = load_schema(schema)
-    assert contract is not None
+    contract = pe.load_schema(schema)
     with terminal.working("Validating"):
         rows, dropped = Checker(_scan(context, source, contract), contract).check().count()
     text = (
@@ -212,7 +210,7 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Look for leaks in a split. A dataset's own roles are the defaults."""
-    contract = load_schema(schema)
+    contract = pe.load_schema(schema) if schema else None
     named = _given(context, "label", "key", "group", "time", "assignment")
     with terminal.working("Auditing"):
         frame = _scan(context, source, contract)

@@ -84,7 +84,7 @@ def cross_predict(
         )
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise UsageError(
-            "`model` must be an estimator with `fit` and `predict`, such as `SVC()`, "
+            "`model` must be an instance with `fit` and `predict`, such as `SVC()`, "
             f"but it is {model!r}."
         )
     roles = job.roles

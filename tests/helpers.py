@@ -72,3 +72,10 @@ def python(code, *arguments, check=True, **environment):
     )
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def check_snapshot(path, text):
+    """The file must hold this text. With POLARS_EVAL_UPDATE set, it is made to."""
+    if os.environ.get("POLARS_EVAL_UPDATE"):
+        path.write_text(text, encoding="utf-8")
+    assert path.read_text(encoding="utf-8") == text

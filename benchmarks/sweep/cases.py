@@ -7,9 +7,9 @@ import duckdb
 import numpy as np
 import polars as pl
 
+import polars_eval as pe
 from benchmarks import data
 from benchmarks.harness import remove, scratch
-from polars_eval.schemas.loading import load_schema
 
 SIZES = (1_000, 100_000, 10_000_000)
 _SPLITS = ["stratified", "stratified, key", "stratified kfold"]
@@ -132,7 +132,7 @@ class Case:
 
     @cached_property
     def schema(self):
-        return load_schema(self.schema_file)
+        return pe.load_schema(self.schema_file)
 
     @cached_property
     def dataframely(self):

@@ -255,7 +255,8 @@ class _Reader:
         subset = tuple(subset or everything)
         drift = dict(facts.drift)
         already = facts.unique is not None and set(facts.unique) <= set(subset)
-        if facts.order is not Order.FIXED and keep != "none" and not already:
+        any_will_do = keep == "any" and not maintain_order  # Then threads race, even on a scan.
+        if (any_will_do or facts.order is not Order.FIXED) and keep != "none" and not already:
             others = set(everything) - set(subset)
             drift |= {name: max(facts.drift_of([name]), Drift.PICKED) for name in others}
         if not already:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -193,11 +194,7 @@ def calibration_curve(
 
     def compute() -> pl.DataFrame:
         asked.check()
-        place = chance.map_batches(
-            lambda scores: pl.Series(np.searchsorted(edges[1:-1], scores.to_numpy())),
-            pl.Int64,
-            is_elementwise=True,
-        )
+        place = chance.map_batches(partial(_bins, edges), pl.UInt32, is_elementwise=True)
         keyed = inputs.frame.with_columns(bin=place, label="truth")
         binned = replace(inputs, frame=keyed, by=keys)
         outside = {"outside": (~chance.is_between(0, 1)).sum()}
@@ -215,10 +212,22 @@ def calibration_curve(
             observed=((weights * hit).sum() / weights.sum()).clip(0, 1),
         )
         places = table["bin"].to_numpy()
-        table = table.with_columns(low=edges[places], high=edges[places + 1])
+        table = table.with_columns(
+            pl.col("bin").cast(pl.Int64), low=edges[places], high=edges[places + 1]
+        )
         return inputs.table(table, np.arange(table.height), [table[name] for name in dtypes])
 
     return reduce(frame, "calibration_curve", inputs.result_dtypes(dtypes), compute)
+
+
+def _bins(edges: Numbers, scores: pl.Series) -> pl.Series:
+    """A first guess from the score's size is right for even edges, and faster than searching."""
+    values, last = scores.to_numpy(), len(edges) - 2
+    with np.errstate(invalid="ignore"):
+        bins = (values * (last + 1)).astype(np.int64).clip(0, last)
+    wrong = np.flatnonzero((values <= edges.take(bins)) | (values > edges[1:].take(bins)))
+    bins[wrong] = np.searchsorted(edges[1:-1], values[wrong])
+    return pl.Series(bins.astype(np.uint32))
 
 
 def _edges(bins: int | Sequence[float]) -> Numbers:

@@ -38,7 +38,8 @@ def result_table(
     dtypes = arguments.dtypes_of(result, "result")
     if missing := [name for name in needed if name not in dtypes]:
         raise UsageError(
-            f"`result` must be a table from `{maker}`, but it has no {listing(missing)}."
+            f"`result` must be a table from `{maker}`, but it has no {listing(missing)}. "
+            f"Call `.eval.{maker}(...)` first."
         )
     own = [name for name in dtypes if name in needed or name in optional]
     first = list(dtypes).index(own[0])  # Floats after it were worked out from the result.

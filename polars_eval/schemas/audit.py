@@ -6,14 +6,18 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_eval import arguments, assignments
-from polars_eval.arguments import Columns, Dtypes, Frame
+from polars_eval.arguments import Columns, Frame
 from polars_eval.assignments import Assignment, count_parts
+from polars_eval.engine.codes import distinct
+from polars_eval.engine.hashing import combine, hash_column
 from polars_eval.engine.rows import reduce, rows_of
 from polars_eval.errors import UsageError
-from polars_eval.names import col, cols
+from polars_eval.names import col, cols, series
 from polars_eval.schemas import leaks
 from polars_eval.schemas.leaks import Finding
 from polars_eval.schemas.roles import Roles, roles_of
@@ -97,12 +101,13 @@ def cautions(frame: pl.LazyFrame, columns: Sequence[Assignment], roles: Roles) -
         yield from _duplicates(frame, columns, list(dict.fromkeys(content)))
     for label in roles.label:
         classes = _count_classes(frame, label, dtypes[label])
-        for column in columns:
-            if classes:
-                yield from _class_balance(frame, column, label)
-            elif dtypes[label].is_numeric():
+        tables = count_parts(frame, columns, [label]) if classes else []
+        for column, counts in zip(columns, tables, strict=False):
+            yield from _class_balance(counts.drop_nulls("part"), column, label)
+        if not classes and dtypes[label].is_numeric():
+            for column in columns:
                 yield from _mean_shift(frame, column, label)
-        yield from _giveaways(frame, label, features, dtypes, classes)
+        yield from _giveaways(frame, label, features, classes)
 
 
 def _duplicates(
@@ -133,8 +138,7 @@ def _bar(comparisons: int) -> float:
     return math.sqrt(_BEYOND_CHANCE**2 + 2 * math.log(max(comparisons, 1)))
 
 
-def _class_balance(frame: pl.LazyFrame, column: Assignment, label: str) -> Iterator[Finding]:
-    counts = count_parts(frame, column, [label]).drop_nulls("part")
+def _class_balance(counts: pl.DataFrame, column: Assignment, label: str) -> Iterator[Finding]:
     size, everyone = pl.col("total"), pl.col("rows").sum()
     table = counts.with_columns(
         overall=everyone.over("label"), all=pl.col("total").sum() / pl.col("label").n_unique()
@@ -186,34 +190,45 @@ def _mean_shift(frame: pl.LazyFrame, column: Assignment, label: str) -> Iterator
 
 
 def _giveaways(
-    frame: pl.LazyFrame, label: str, features: list[str], dtypes: Dtypes, classes: int
+    frame: pl.LazyFrame, label: str, features: list[str], classes: int
 ) -> Iterator[Finding]:
     """Features that are the label in disguise: its classes renamed, or its values rescaled."""
 
-    def is_number(name: str) -> bool:
-        return dtypes[name].is_numeric() or dtypes[name] == pl.Boolean
+    def suspects(rows: pl.DataFrame) -> list[str]:
+        truth = series(rows, label)
+        truths = hash_column(truth)
+        kinds, numbers = len(distinct(truths)), _as_numbers(truth)
 
-    def matches(name: str) -> pl.Expr:
-        found = pl.lit(False)
-        if classes > 1:
-            pairs = pl.struct(a=col(name), b=col(label)).n_unique()
-            found |= (col(name).n_unique() == pairs) & (col(label).n_unique() == pairs)
-        if is_number(name) and is_number(label):
-            found |= (
-                pl.corr(*(c.cast(pl.Float64) for c in cols([name, label]))).abs().fill_nan(0)
-                > _CORRELATED
+        def gives_away(column: pl.Series) -> bool:
+            if classes > 1 and len(distinct(own := hash_column(column))) == kinds == len(
+                distinct(combine(own, truths))
+            ):
+                return True
+            values = None if numbers is None else _as_numbers(column)
+            if values is None or numbers is None:
+                return False
+            known = np.isfinite(values + numbers)
+            a, b = (
+                each[known] - each[known].sum() / max(known.sum(), 1) for each in (values, numbers)
             )
-        return found.fill_null(False)
+            return bool(abs(a @ b) > _CORRELATED * math.sqrt((a @ a) * (b @ b)) > 0) or not (
+                a.any() or b.any()
+            )
+
+        return [name for name in features if gives_away(series(rows, name))]
 
     # The first rows rule most features out cheaply.
-    head = frame.select(cols([label, *features])).head(_SCREENED_ROWS).collect()
-    for rows in (head.lazy(), frame):
-        size, *found = (
-            rows.select(pl.len(), *(matches(n).alias(f"_{i}") for i, n in enumerate(features)))
-            .collect()
-            .row(0)
-        )
-        features = [name for name, match in zip(features, found, strict=True) if match]
-    if features and size >= max(2 * classes, 3):
+    features = suspects(frame.select(cols([label, *features])).head(_SCREENED_ROWS).collect())
+    size = 0
+    for batch in rows_of(frame).batches([label, *features]) if features else ():
+        size += batch.frame.height
+        if not (features := suspects(batch.frame)):
+            return
+    if size >= max(2 * classes, 3) and classes != 1:
         detail = f"{listing(features)} gives away the label {label!r} in every row"
         yield Finding("label_in_features", "warning", size, detail)
+
+
+def _as_numbers(column: pl.Series) -> NDArray[np.float64] | None:
+    is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return column.cast(pl.Float64).to_numpy() if is_number else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,13 +16,15 @@ if TYPE_CHECKING:
     from polars_eval.schemas.roles import Schema
 
 
-def load_schema(reference: str | None) -> Schema | None:
-    """Run the file, and return the named schema or, with no name, the only one that it defines."""
-    if reference is None:
-        return None
+def load_schema(path: str | os.PathLike[str]) -> Schema:
+    """Run a Python file such as `schemas/iris.py:Iris`, and return the schema that is named.
+
+    The name can be left out if the file defines only one.
+    """
     import pandera.polars as pa
     from pandera.errors import SchemaInitError
 
+    reference = os.fspath(path)
     file, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
     path = Path(file).expanduser()
     spec = importlib.util.spec_from_file_location(f"_contract_{path.stem}", path)
@@ -50,7 +53,9 @@ def load_schema(reference: str | None) -> Schema | None:
     }
     if name in found or (not name and len(found) == 1):
         try:
-            return as_schema(found[name or next(iter(found))])
+            schema = found[name or next(iter(found))]
+            as_schema(schema)
+            return schema
         except (TypeError, SchemaInitError) as error:
             raise UsageError(f"The schema in {file!r} is not valid: {error}") from None
     raise UsageError(

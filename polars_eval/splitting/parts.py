@@ -69,7 +69,7 @@ def parts(frame: Frame, *, assignment: Columns | None = None) -> Parts[Frame]:
     splits = [column for column in splits if column.name == "split"] or splits
     if len(splits) != 1:
         raise UsageError(
-            f"`parts` needs one split column, but there are {listing([c.name for c in found])}. "
+            f"`parts` needs one split column, but has {listing([c.name for c in found])}. "
             "Use `resamples()` for folds and repeats, or name one split with `assignment=`."
         )
     (split,) = splits

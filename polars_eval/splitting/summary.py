@@ -40,10 +40,8 @@ def summary(
     alone = sum(column.kind == "split" for column in found) == 1
 
     def compute() -> pl.DataFrame:
-        lazy = frame.lazy()
-        return pl.concat(
-            _summarise(count_parts(lazy, column, labels), column, alone=alone) for column in found
-        )
+        tables = zip(count_parts(frame.lazy(), found, labels), found, strict=True)
+        return pl.concat(_summarise(table, column, alone=alone) for table, column in tables)
 
     return reduce(frame, "summary", result, compute)
 

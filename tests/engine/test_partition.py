@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 import polars_eval as pe
+from polars_eval.engine.facts import Drift
+from polars_eval.engine.plan import inspect
 from tests.helpers import Labelled, is_partition, labelled, python, sizes
 
 IN_A_NEW_PROCESS = """
@@ -126,6 +128,13 @@ def test_an_undefined_order_cannot_be_cut():
             plan.collect()
     cut = JOINED.sort("id").eval.split(shuffle=False).collect()
     assert cut.filter(split="test")["id"].to_list() == list(range(2400, 3000))
+
+
+def test_which_copy_unique_keeps_is_not_trusted_even_on_a_scan():
+    drifts = [
+        inspect(BASE.unique("x", keep=keep)).facts.drift_of(["y"]) for keep in ("any", "first")
+    ]
+    assert drifts == [Drift.PICKED, Drift.NONE]
 
 
 def test_a_choice_that_varies_between_runs_is_caught():

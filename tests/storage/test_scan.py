@@ -8,7 +8,6 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
-from polars_eval.schemas.loading import load_schema
 from polars_eval.storage.formats import text as text_format
 from tests.helpers import ROOT
 
@@ -190,7 +189,7 @@ def test_every_public_file_loads(public_data):
 
 
 def test_the_watermelon_files_agree(public_data):
-    schema = load_schema(str(ROOT / "schemas" / "watermelon.py"))
+    schema = pe.load_schema(str(ROOT / "schemas" / "watermelon.py"))
     first, *others = (
         pe.scan(path, schema=schema, encoding="gbk" if "gbk" in path.name else "utf-8")
         .eval.validate(schema)
@@ -241,7 +240,7 @@ def test_the_first_row_is_read_as_it_was_meant(text, options, first, saved):
 
 
 NEVER_MISREAD = [
-    ("1,2\n2,3,4,5\n3,4,5,6", {}, "line 1: there are 2 cells"),
+    ("1,2\n2,3,4,5\n3,4,5,6", {}, "line 1: it has 2 cells"),
     ('a\tb\n1\t"Best\n2\tplain\n3\tever"\n4\tok', {}, "line 2: .*`quotes=False`"),
     ('a\tb\n"Hello" she said\t1', {}, "line 2: .*`quotes=False`"),
     ('a,b\n1,"abc', {}, "line 2: a quote"),

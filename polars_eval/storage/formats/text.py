@@ -24,7 +24,7 @@ from polars_eval.storage.header import (
     usual_width,
 )
 from polars_eval.storage.targets import targets_of
-from polars_eval.wording import shown
+from polars_eval.wording import plural, shown
 
 if TYPE_CHECKING:
     import pandera.polars as pa
@@ -149,7 +149,7 @@ class TextTable:
         for line, row in self._records():
             if len(row) != width:
                 raise EvalError(
-                    f"{self.file}, line {line}: there are {len(row)} cells where the header has "
+                    f"{self.file}, line {line}: it has {plural(len(row), 'cell')} where the header has "
                     f"{width}: {shown(str(self.separator).join(row))}. Correct or remove the line; "
                     f"text that holds {self.separator!r} must be in quotes."
                 )
