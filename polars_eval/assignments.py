@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import polars as pl
 
@@ -21,6 +21,7 @@ FOLD = pl.UInt32()
 DRAWS = pl.UInt16()
 """Unlike that of folds, so that draws are known under any name."""
 
+_KINDS = get_args(Kind)
 _NAME = re.compile(r"(split|fold|draws)(_\d+)?")
 
 
@@ -56,7 +57,7 @@ def own(dtypes: Dtypes) -> list[Assignment]:
     """The columns that have our names and our dtypes."""
     found = []
     for name, dtype in dtypes.items():
-        match = _NAME.fullmatch(name)
+        match = name.startswith(_KINDS) and _NAME.fullmatch(name)
         if match and (is_split_dtype(dtype) if match[1] == "split" else dtype in (FOLD, DRAWS)):
             found.append(_classify(name, dtype))
     return found

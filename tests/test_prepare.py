@@ -62,7 +62,7 @@ def test_rejects_go_with_the_dataset_that_they_belong_to(dirty, out):
 def test_text_is_parsed_once(tmp_path, out, monkeypatch):
     labelled().write_csv(tmp_path / "raw.csv")
     readings, batches = [], TextTable.batches
-    monkeypatch.setattr(TextTable, "batches", lambda self: readings.append(1) or batches(self))
+    monkeypatch.setattr(TextTable, "batches", lambda *given: readings.append(1) or batches(*given))
     pe.prepare(tmp_path / "raw.csv", out, schema=Labelled, k=3)
     assert len(readings) == 1
 

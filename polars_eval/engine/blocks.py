@@ -26,6 +26,10 @@ V = TypeVar("V")
 _MOST_THREADS = 8  # Beyond this, threads only queue for the interpreter lock.
 _RUN_BLOCKS = 8
 
+# Freeing one large buffer makes glibc keep and reuse smaller ones. Otherwise each block's
+# temporary arrays are fresh pages, which doubles the time of a pass.
+np.empty(8 << 20, np.uint8)
+
 
 def parallel(
     function: Callable[[T], U], items: Iterable[T], worthwhile: bool = True
@@ -37,9 +41,6 @@ def parallel(
     if len(head) < 2 or threads == 1 or not worthwhile:
         yield from map(function, itertools.chain(head, stream))
         return
-    # Freeing one large buffer makes glibc keep and reuse smaller ones. Otherwise each block's
-    # temporary arrays are fresh pages, which doubles the time of a pass.
-    np.empty(8 << 20, np.uint8)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[U]] = deque()
         for item in itertools.chain(head, stream):
@@ -85,6 +86,9 @@ class Blocks(Generic[T]):
                 self._items.append(item)
             else:
                 self._items.append(self._spill(item))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"budget": Budget(math.inf), "_items": list(self), "_file": None}
 
     def _spill(self, item: T) -> _OnDisk:
         if self._file is None:

@@ -10,7 +10,6 @@ import polars as pl
 from polars_eval import arguments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.engine.codes import Integers
-from polars_eval.engine.counting import count_small_numbers
 from polars_eval.engine.hashing import Hashes, hash_column
 from polars_eval.errors import EvalError
 from polars_eval.metrics.inputs import Inputs, Nulls, is_usable, number_groups, read_inputs
@@ -63,13 +62,6 @@ def counting(inputs: Inputs, predicted: pl.Expr | None = None) -> pl.DataFrame:
         weight = pl.col("weight")
         sums |= {"count": weight.sum(), "squares": (weight * weight).sum()}
         sums |= {"lightest": weight.min(), "weights": weight.count().cast(pl.Int64)}
-    plain = inputs.in_memory and predicted is None and not inputs.weighted
-    if (
-        plain
-        and (counts := count_small_numbers(inputs.frame.select(*keys, "predicted").collect()))
-        is not None
-    ):
-        return counts
     guess = pl.col("predicted") if predicted is None else predicted.alias("predicted")
     counts = inputs.each_piece(lambda frame: frame.group_by(*keys, guess).agg(**sums))
     if inputs.workers is None:

@@ -16,7 +16,6 @@ from polars_eval.assignments import is_split_dtype, is_text
 from polars_eval.engine.cluster import Cluster
 from polars_eval.engine.codes import Codebook, Integers, encode, narrow
 from polars_eval.engine.duplicates import shared_hashes
-from polars_eval.engine.plan import inspect
 from polars_eval.engine.rows import rows_of
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import col, pick
@@ -40,7 +39,6 @@ class Inputs:
     select: Callable[[pl.LazyFrame], pl.LazyFrame]
     """From that frame, or a piece of it, to ours."""
     workers: Cluster | None
-    in_memory: bool
 
     @property
     def weighted(self) -> bool:
@@ -189,10 +187,7 @@ def read_inputs(
         return rows
 
     source, workers = frame.lazy(), None if client is None else Cluster(client)
-    in_memory = workers is None and inspect(frame).in_memory is not None
-    return Inputs(
-        select(source), own, keys | names, tuple(keys), source, select, workers, in_memory
-    )
+    return Inputs(select(source), own, keys | names, tuple(keys), source, select, workers)
 
 
 def has_parts(dtypes: Dtypes) -> bool:

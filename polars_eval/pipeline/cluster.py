@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import secrets
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
@@ -17,7 +18,7 @@ from polars_eval.errors import UsageError
 from polars_eval.pipeline.work import Verdict, parsed_once
 from polars_eval.schemas.failures import merged, validation_error, warn_of
 from polars_eval.schemas.roles import as_schema
-from polars_eval.schemas.validation import Checker, has_parsers
+from polars_eval.schemas.validation import Checker, has_parsers, parsed_views
 from polars_eval.splitting.attach import Splitter
 from polars_eval.storage import rejects
 from polars_eval.storage.folder import Folder
@@ -67,7 +68,8 @@ class OnCluster:
                 )
 
     def frame(self) -> pl.LazyFrame:
-        return parsed_once(self._frame, lambda rows: rows)[0]
+        parsed = parsed_views(inspect(self._frame))
+        return self._frame if parsed is None else parsed.marked.drop(parsed.unparsed.values())
 
     def validate(self, schema: Schema) -> Verdict:
         from polars_eval.schemas.inspection import find_repeats
@@ -76,7 +78,7 @@ class OnCluster:
         frames = [self._frame] if files is None else [files.alone(f).lazy() for f in files.files]
 
         def check(piece: pl.LazyFrame) -> Checker[pl.LazyFrame]:
-            frame, parsed = parsed_once(piece, lambda rows: rows.collect().lazy())
+            frame, parsed = parsed_once(piece, math.inf)
             return Checker(frame, contract, parsed=parsed)
 
         checkers = cluster.each(check, cluster.divide(frames))

@@ -6,9 +6,7 @@ import contextlib
 import functools
 import numbers
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -133,10 +131,7 @@ def prepare(
     if assigned_before := [column.name for column in assignments.own(frame.collect_schema())]:
         frame, files = frame.drop(assigned_before), None
     with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-eval-")))
-        work: Work = (
-            OnThisMachine(frame, scratch) if cluster is None else OnCluster(cluster, frame, files)
-        )
+        work: Work = OnThisMachine(frame) if cluster is None else OnCluster(cluster, frame, files)
         stack.enter_context(row_limit())
         stack.enter_context(_naming_damaged_files(files, work))
         if schema is None:

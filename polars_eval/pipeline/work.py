@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import polars as pl
 
+from polars_eval.engine.blocks import Blocks, Budget
 from polars_eval.engine.plan import inspect
+from polars_eval.engine.rows import run, source
+from polars_eval.names import cols, pick
 from polars_eval.schemas.audit import cautions
 from polars_eval.schemas.failures import Failure
 from polars_eval.schemas.parsed import Parsed
@@ -20,6 +22,8 @@ from polars_eval.storage.writing import Here, Workers, Writer
 
 if TYPE_CHECKING:
     from polars_eval.schemas.roles import Schema
+
+_PARSED_BYTES = 512 << 20
 
 
 class Verdict(NamedTuple):
@@ -49,26 +53,35 @@ class Work(Workers, Protocol):
         """The audit's warnings; None if they are not looked for."""
 
 
-def parsed_once(
-    frame: pl.LazyFrame, keep: Callable[[pl.LazyFrame], pl.LazyFrame]
-) -> tuple[pl.LazyFrame, Parsed | None]:
-    """If the frame is a scan that parses, its rows from where `keep` puts them, and its views."""
+def parsed_once(frame: pl.LazyFrame, room: float) -> tuple[pl.LazyFrame, Parsed | None]:
+    """If the frame is a scan that parses: its rows, kept in so many bytes and then on disk."""
     parsed = parsed_views(inspect(frame))
     if parsed is None:
         return frame, None
-    marked = keep(parsed.marked)
-    return marked.drop(parsed.unparsed.values()), parsed._replace(marked=marked)
+    dtypes = parsed.marked.collect_schema()
+    pieces = run(parsed.marked, inspect(parsed.marked), dtypes.names())
+    kept = Blocks(
+        (
+            pick(p, [c.name for c in p if c.null_count() < p.height] or p.columns[:1])
+            for p in pieces
+        ),
+        Budget(room),
+    )
+
+    def replay(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for piece in kept:
+            empty = set(names) - set(piece.columns)
+            yield piece.with_columns(pl.lit(None, dtypes[name]).alias(name) for name in empty)
+
+    marked = source(replay, dtypes, "scan")
+    return marked.select(cols(frame.collect_schema())), parsed._replace(marked=marked)
 
 
 class OnThisMachine(Here):
-    """Text is parsed into a file in `scratch`, when it is first needed."""
+    """Text is parsed when it is first needed."""
 
-    def __init__(self, frame: pl.LazyFrame, scratch: Path) -> None:
-        def spool(rows: pl.LazyFrame) -> pl.LazyFrame:
-            rows.sink_ipc(scratch / "rows.arrow", compression="lz4")
-            return pl.scan_ipc(scratch / "rows.arrow", glob=False)
-
-        self._read = functools.cache(lambda: parsed_once(frame, spool))
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self._read = functools.cache(lambda: parsed_once(frame, _PARSED_BYTES))
 
     def allow(self, checker: Checker[pl.LazyFrame], schema: Schema, assigned: pl.LazyFrame) -> None:
         """Everything can."""

@@ -14,6 +14,7 @@ from polars_eval import arguments, assignments
 from polars_eval.arguments import Columns, Frame
 from polars_eval.assignments import Assignment, count_parts
 from polars_eval.engine.codes import distinct
+from polars_eval.engine.duplicates import shared_hashes
 from polars_eval.engine.hashing import combine, hash_column
 from polars_eval.engine.rows import reduce, rows_of
 from polars_eval.errors import UsageError
@@ -113,6 +114,13 @@ def cautions(frame: pl.LazyFrame, columns: Sequence[Assignment], roles: Roles) -
 def _duplicates(
     frame: pl.LazyFrame, columns: Sequence[Assignment], names: list[str]
 ) -> Iterator[Finding]:
+    floats = [
+        name
+        for name, dtype in frame.select(cols(names)).collect_schema().items()
+        if dtype.is_float()
+    ]
+    if floats and len(names) > 3 and not len(shared_hashes(rows_of(frame), floats[:2])):
+        return  # Two columns of measurements usually show that no rows are equal.
     copies = leaks.repeated_rows(frame, names, columns)
     for column in columns:
         if found := leaks.overlap(copies, column, names):

@@ -35,7 +35,7 @@ def identify(asked: Request, facts: Facts) -> Identity:
     _refuse_varying(asked, facts)
     if asked.key or asked.group or asked.time:
         return Identity(asked.key)
-    if random := [name for name in asked.dtypes if facts.drift_of([name]) is Drift.RANDOM]:
+    if random := [name for name, level in facts.drift.items() if level is Drift.RANDOM]:
         raise EvalError(
             f"The values of {listing(random)} can differ on each run: they come from an unseeded "
             f"shuffle, or from row positions after a step with no fixed order, {_LEAK}. Pass "
@@ -102,6 +102,8 @@ def confirm(rows: Rows, asked: Request, facts: Facts, identity: Identity) -> Non
             f"and ties can come in any order, {_LEAK}. Add a unique column to the sort, pass it "
             "`maintain_order=True` after a scan, or collect first."
         )
+    if not (by_order or facts.doubtful_rows or facts.drift_of(facts.drift)):
+        return
     names = tuple(dict.fromkeys([*identity.columns, *asked.deciding]))
     by_position = not (identity.columns or asked.group or asked.time) or not asked.shuffle
     if by_position:  # Then the rows must also be seen to come in the same order.

@@ -159,8 +159,8 @@ def _new_names(name: object, repeats: int | None, dtypes: Dtypes) -> tuple[str, 
 
 def _within(within: Columns | None, dtypes: Dtypes) -> tuple[str, ...]:
     split = dtypes.get("split")
-    others = [name for name, dtype in dtypes.items() if assignments.is_split_dtype(dtype)]
-    if within is None and split is None and others:
+    unsplit = dtypes.items() if within is None and split is None else ()
+    if others := [name for name, dtype in unsplit if assignments.is_split_dtype(dtype)]:
         warnings.warn(
             f"The frame is split by {listing(others)}, but `within` looks only at a column named "
             "`split`, so test rows are assigned too. Rename it, or pass `within='all'`.",

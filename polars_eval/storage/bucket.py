@@ -18,6 +18,7 @@ import obstore
 from obstore import exceptions
 
 from polars_eval.errors import EvalError
+from polars_eval.storage.chunks import ChunkStream
 from polars_eval.storage.folder import MANIFEST, Folder, StorageOptions, without_secrets
 
 _CLIENT_OPTION = re.compile(r"(?:aws_|azure_|google_)?(allow_http|.*timeout|proxy_.*|allow_inv.*)")
@@ -77,7 +78,7 @@ class BucketFolder:
 
     def open(self, name: str) -> IO[bytes]:
         with self._store() as store:
-            return io.BufferedReader(_Download(iter(store.get(name).stream())))
+            return io.BufferedReader(ChunkStream(iter(store.get(name).stream())))
 
     def read(self, name: str) -> bytes | None:
         with self._store() as store, contextlib.suppress(FileNotFoundError):
@@ -119,18 +120,3 @@ class BucketFolder:
         with self._store() as store:
             store.put(MANIFEST, content, mode=self._started_from)
         self._published = True
-
-
-class _Download(io.RawIOBase):
-    def __init__(self, chunks: Iterator[Any]) -> None:
-        self._chunks = chunks
-        self._left = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._left = self._left or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._left))
-        buffer[:size], self._left = self._left[:size], self._left[size:]
-        return size

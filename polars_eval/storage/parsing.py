@@ -50,6 +50,13 @@ class Parser:
         )
         self._dates = Dates(cells(_is_day), file, options.date_format)
         self._table = table
+        points = options.decimal == "." or (options.decimal is None and table.separator != ";")
+        self.plain_numbers = {
+            name: target.dtype
+            for name, target in targets.items()
+            if points and target.dtype in (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
+        }
+        """The columns that any reader may parse, where their cells are plain."""
 
     def parse(self, raw: pl.Series, target: Target) -> tuple[pl.Series, pl.Series | None]:
         """A column's values, and the rows whose cells are neither such a value nor missing."""

@@ -218,7 +218,7 @@ class Scan:
                             faults[name] = blank.scatter(rows, raw.gather(rows).cast(pl.String))
                 return pl.DataFrame(columns), faults
 
-            for frame, faults in parallel(parse, table.batches()):
+            for frame, faults in parallel(parse, table.batches(parser.plain_numbers)):
                 yield frame, faults
                 start += frame.height
 

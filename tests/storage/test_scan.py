@@ -155,6 +155,16 @@ def test_a_malformed_line_is_reported_with_its_number(line, saved, monkeypatch):
         pe.scan(saved(f"Title\n{HEADER}\n{BODY * 400}{line}\n{BODY}"), schema=Order).collect()
 
 
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz"])
+@pytest.mark.parametrize("form", ["blank rows", "CRLF", "CR", "NA", "thousands", "whole floats"])
+def test_untidy_rows_deep_in_a_clean_file(form, suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_format, "_BLOCK_BYTES", 1 << 12)
+    untidy = AS_SAVED[form][len(HEADER) :].lstrip()
+    content = f"{HEADER}\n{BODY * 400}{untidy}{BODY * 99}".encode()
+    (tmp_path / f"a.{suffix}").write_bytes(gzip.compress(content) if "gz" in suffix else content)
+    assert_frame_equal(pe.scan(tmp_path, schema=Order).collect(), pl.concat([EXPECTED] * 500))
+
+
 def test_unparsable_cells_raise_or_are_quarantined_as_they_came(saved):
     rows = pe.scan(saved(CLEAN.replace(",3,", ",1.9,").replace("0.25", "cheap")), schema=Order)
     with pytest.raises(pe.ValidationError, match=r"'1\.9' at line 2"):

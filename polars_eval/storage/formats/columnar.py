@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_eval.arguments import Dtypes
 from polars_eval.engine.rows import stream
 from polars_eval.storage.files import File
 from polars_eval.storage.formats.table import unreadable
@@ -42,7 +43,7 @@ class ColumnarTable:
         except (pl.exceptions.PolarsError, OSError) as error:
             raise unreadable(self.file, error) from None
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
         with self._blamed():
             yield from stream(self._frame)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_eval.arguments import Dtypes
 from polars_eval.errors import EvalError
 from polars_eval.storage.files import File
 from polars_eval.storage.formats.table import Options, lines_of, unreadable
@@ -78,7 +79,7 @@ class JsonTable:
             "the line."
         )
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
         for block in self._blocks(self._as_written):
             block.columns = list(self.dtypes)
             yield block

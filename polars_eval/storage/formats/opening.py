@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_eval.arguments import Dtypes
 from polars_eval.storage.files import File
 from polars_eval.storage.formats.columnar import ColumnarTable
 from polars_eval.storage.formats.json_lines import JsonTable
@@ -50,9 +51,14 @@ class _Partition:
         self._table = table
         self._keys = {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in keys.items()}
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
         values = [pl.lit(value, pl.String).alias(name) for name, value in self._keys.items()]
-        return (batch.with_columns(values) for batch in self._table.batches())
+        return (
+            batch.with_columns(values)
+            for batch in self._table.batches(
+                {n: d for n, d in (numbers or {}).items() if n not in self._keys}
+            )
+        )
 
     def where(self, row: int) -> str:
         return self._table.where(row)

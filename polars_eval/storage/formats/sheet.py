@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from polars_eval import extras
+from polars_eval.arguments import Dtypes
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.storage.files import File
 from polars_eval.storage.formats.table import Options, unreadable, without_blanks
@@ -64,7 +65,7 @@ class SheetTable:
         self.padded = self._header.padded
         self.dtypes: dict[str, pl.DataType] = {n: pl.String() for n in self._header.names if n}
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
         places = {str(place): pl.String for place in range(len(self._header.names))}
         cells = pl.DataFrame([row for _, row in self._rows], places, orient="row")
         yield without_blanks(cells, self._header, self, 0)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import polars as pl
 
+from polars_eval.arguments import Dtypes
 from polars_eval.errors import EvalError
 from polars_eval.storage.files import File
 from polars_eval.storage.folder import without_secrets
@@ -42,8 +43,8 @@ class Table(Protocol):
     """None if the file's format has types of its own."""
     padded: bool
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """The rows, without blank ones."""
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
+        """The rows, without blank ones. Columns in `numbers` may come with those dtypes."""
 
     def where(self, row: int) -> str:
         """How the user finds a row, such as `line 12`."""

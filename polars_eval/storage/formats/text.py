@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import io
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from polars_eval.arguments import Dtypes
+from polars_eval.engine.blocks import parallel
 from polars_eval.errors import EvalError
 from polars_eval.names import series
+from polars_eval.storage.chunks import ChunkStream
 from polars_eval.storage.files import File
 from polars_eval.storage.formats.table import Options, lines_of, unreadable, without_blanks
 from polars_eval.storage.header import (
@@ -35,7 +40,10 @@ _BLOCK_BYTES = 8 << 20
 
 
 class TextTable:
-    """CSV and its kin. PyArrow reads it, as it refuses short lines and takes any encoding."""
+    """CSV and its kin. PyArrow reads it as text, as it refuses short lines and takes any encoding.
+
+    Blocks with nothing untidy in them go to Polars, which parses numbers twice as fast.
+    """
 
     def __init__(self, file: File, schema: pa.DataFrameSchema | None, options: Options) -> None:
         self.file = file
@@ -65,6 +73,7 @@ class TextTable:
         self._header = find_header([row for _, row in records], schema, options.header, str(file))
         self._skip = records[self._header.skip - 1][0] if self._header.skip else 0
         self.padded = self._header.padded
+        self._ends_in_return = any(line.endswith("\r") for line in sample)
         self.dtypes: dict[str, pl.DataType] = {n: pl.String() for n in self._header.names if n}
         self._is_empty = (
             not any(filled(row) for _, row in records[self._header.skip :])
@@ -78,44 +87,83 @@ class TextTable:
             n for n in self.dtypes if n not in typed or not typed[n].dtype.is_numeric()
         ]
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Dtypes | None = None) -> Iterator[pl.DataFrame]:
         import pyarrow as pa
-        from pyarrow import csv as arrow
 
         if self._is_empty:
             return
-        places = [str(place) for place in range(len(self._header.names))]
-        blank = f' \t\x1a"{self.separator}'
         start, checked = 0, False
         try:
             with self.file.open() as source:
-                reader = arrow.open_csv(
-                    source,
-                    arrow.ReadOptions(
-                        column_names=places,
-                        skip_rows=self._skip,
-                        encoding=self._encoding,
-                        block_size=_BLOCK_BYTES,
-                    ),
-                    arrow.ParseOptions(
-                        delimiter=self.separator,
-                        quote_char='"' if self._quoting == csv.QUOTE_MINIMAL else False,
-                        newlines_in_values=True,
-                        invalid_row_handler=lambda row: (
-                            "error" if row.text.strip(blank) else "skip"
-                        ),
-                    ),
-                    arrow.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-                )
-                for batch in reader:
-                    rows = without_blanks(pl.DataFrame(batch), self._header, self, start)
-                    if not checked and self._spans_lines(rows):
-                        checked = self._check_lines()  # A stray quote can swallow whole rows.
-                    start += rows.height
-                    yield rows
+                for piece in self._pieces(source, numbers or {}):
+                    if isinstance(piece, pl.DataFrame):
+                        start += piece.height
+                        yield piece
+                        continue
+                    for batch in piece:
+                        rows = without_blanks(pl.DataFrame(batch), self._header, self, start)
+                        if not checked and self._spans_lines(rows):
+                            checked = self._check_lines()  # A stray quote can swallow whole rows.
+                        start += rows.height
+                        yield rows
         except (pa.ArrowException, UnicodeError, OSError) as error:
             self._check_lines()
             raise unreadable(self.file, error) from None
+
+    def _pieces(self, source: Any, numbers: Dtypes) -> Iterator[Any]:
+        """Rows that Polars has parsed, for plain blocks, and PyArrow's readers for the rest."""
+        names = self._header.names
+        if (
+            not (numbers and self._encoding == "utf-8" and self._skip and all(names))
+            or self._ends_in_return
+        ):
+            yield self._as_text(source, self._skip)
+            return
+        dtypes = self.dtypes | dict(numbers)
+        rest = io.BufferedReader(source) if not hasattr(source, "peek") else source
+        for _ in range(self._skip):
+            rest.readline()
+        quoted = []
+
+        def blocks() -> Iterator[bytes]:
+            while block := rest.read(_BLOCK_BYTES) + rest.readline():
+                if b'"' in block and self._quoting == csv.QUOTE_MINIMAL:
+                    quoted.append(block)  # From here on, a line's end need not be a row's.
+                    return
+                yield block
+
+        def parse(block: bytes) -> Any:
+            rows = _read_plain(block, str(self.separator), dtypes)
+            return self._as_text(io.BytesIO(block), 0) if rows is None else rows
+
+        yield from parallel(parse, blocks())
+        if quoted:
+            yield self._as_text(
+                ChunkStream(itertools.chain(quoted, iter(lambda: rest.read(_BLOCK_BYTES), b""))), 0
+            )
+
+    def _as_text(self, source: Any, skip: int) -> Any:
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        places = [str(place) for place in range(len(self._header.names))]
+        blank = f' \t\x1a"{self.separator}'
+        return arrow.open_csv(
+            source,
+            arrow.ReadOptions(
+                column_names=places,
+                skip_rows=skip,
+                encoding=self._encoding,
+                block_size=_BLOCK_BYTES,
+            ),
+            arrow.ParseOptions(
+                delimiter=self.separator,
+                quote_char='"' if self._quoting == csv.QUOTE_MINIMAL else False,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+            ),
+            arrow.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+        )
 
     def _spans_lines(self, rows: pl.DataFrame) -> bool:
         names = {*self._free_text, *rows.columns[-1:]}
@@ -149,7 +197,7 @@ class TextTable:
         for line, row in self._records():
             if len(row) != width:
                 raise EvalError(
-                    f"{self.file}, line {line}: it has {plural(len(row), 'cell')} where the header has "
+                    f"{self.file}, line {line}: it has {plural(len(row), 'cell')}, and the header "
                     f"{width}: {shown(str(self.separator).join(row))}. Correct or remove the line; "
                     f"text that holds {self.separator!r} must be in quotes."
                 )
@@ -168,6 +216,25 @@ class TextTable:
         with contextlib.suppress(EvalError):
             return f"line {next(itertools.islice(self._records(), row, None))[0]}"
         return f"data row {row + 1}"
+
+
+def _read_plain(block: bytes, separator: str, dtypes: Dtypes) -> pl.DataFrame | None:
+    """Unquoted lines with their numbers parsed; None if they need the care that text gets."""
+    try:
+        rows = pl.read_csv(
+            block, has_header=False, separator=separator, quote_char=None, schema=dict(dtypes)
+        )
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    numbers = [series(rows, name) for name, dtype in dtypes.items() if dtype.is_numeric()]
+    # Polars fills a short or blank line with nulls.
+    short = rows.to_series(-1).has_nulls() and block.count(separator.encode()) != rows.height * (
+        rows.width - 1
+    )
+    blank = all(column.has_nulls() for column in numbers)
+    lone_return = b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
+    endless = not all(math.isfinite(column.sum()) for column in numbers if column.dtype.is_float())
+    return None if short or blank or lone_return or endless else rows
 
 
 def _split(lines: list[str], separator: str, quoting: Any) -> list[tuple[int, Row]]:
