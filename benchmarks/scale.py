@@ -37,7 +37,7 @@ CLUSTER = """
 
     tcp.from_frames = counting
     os.environ["POLARS_MAX_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    local = {"host": "127.0.0.1", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     client = Client(LocalCluster(n_workers=2, threads_per_worker=1, **local))
     client.run(lambda: __import__("polars_eval").Dataset.__name__)

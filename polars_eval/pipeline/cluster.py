@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import secrets
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ from polars_eval.pipeline.work import Verdict, parsed_once
 from polars_eval.schemas.failures import merged, validation_error, warn_of
 from polars_eval.schemas.roles import as_schema
 from polars_eval.schemas.validation import Checker, has_parsers, parsed_views
-from polars_eval.splitting.attach import Splitter
+from polars_eval.splitting.attach import Splitter, last_splitters
 from polars_eval.storage import rejects
 from polars_eval.storage.folder import Folder
 from polars_eval.storage.scanning import Scan
@@ -54,7 +53,7 @@ class OnCluster:
             "A schema with parser functions": has_parsers(as_schema(schema)),
             **{f"The custom check {name!r}": True for name in custom},
         }
-        for asked, _ in _splitters(assigned):
+        for asked, *_ in _splitters(assigned):
             obstacles |= {
                 "A split by `time`": asked.time is not None,
                 "An exact split by `group`": bool(asked.group) and asked.exact,
@@ -133,8 +132,7 @@ class OnCluster:
 
 def _splitters(frame: pl.LazyFrame) -> list[Splitter]:
     """Those that `prepare` added to the valid rows, in order."""
-    details = (step.details for step in reversed(inspect(frame).steps))
-    return [d for d in itertools.takewhile(lambda d: d, details) if isinstance(d, Splitter)][::-1]
+    return last_splitters(inspect(frame))[1]
 
 
 def _of_each_piece(repeats: Repeats, rows: ClusterRows) -> Iterator[Repeats]:

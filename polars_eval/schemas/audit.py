@@ -15,7 +15,7 @@ from polars_eval.arguments import Columns, Frame
 from polars_eval.assignments import Assignment, count_parts
 from polars_eval.engine.codes import distinct
 from polars_eval.engine.duplicates import shared_hashes
-from polars_eval.engine.hashing import combine, hash_column
+from polars_eval.engine.hashing import combine, hash_column, hash_rows
 from polars_eval.engine.rows import reduce, rows_of
 from polars_eval.errors import UsageError
 from polars_eval.names import col, cols, series
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _MOST_CLASSES = 1_000
 _FLOAT_CLASSES = 20
 _SCREENED_ROWS = 2_000
+_SAMPLED_ROWS = 100_000
 _BEYOND_CHANCE = 3.0  # Standard errors, for one comparison.
 _CORRELATED = 0.999
 
@@ -121,7 +122,9 @@ def _duplicates(
     ]
     if floats and len(names) > 3 and not len(shared_hashes(rows_of(frame), floats[:2])):
         return  # Two columns of measurements usually show that no rows are equal.
-    copies = leaks.repeated_rows(frame, names, columns)
+    head = frame.select(cols(names)).head(_SAMPLED_ROWS).collect()
+    mostly_copies = len(distinct(hash_rows(head))) < 0.9 * head.height
+    copies = frame if mostly_copies else leaks.repeated_rows(frame, names, columns)
     for column in columns:
         if found := leaks.overlap(copies, column, names):
             detail = (

@@ -105,6 +105,7 @@ class Checker(Generic[Frame]):
         pandera_schema = as_schema(schema)
         self._frame: Frame = _run_parsers(frame, pandera_schema)
         dtypes = arguments.dtypes_of(self._frame)
+        self._schema = pandera_schema
         self._plan = inspect(self._frame)
         self._parsed = (parsed or parsed_views(self._plan)) if self._frame is frame else None
         self._read: AnyFrame = self._frame
@@ -180,7 +181,20 @@ class Checker(Generic[Frame]):
         if any(rule.unique and rule.columns == contract.sample_id for rule in contract.rules):
             facts = replace(facts, checked_key=contract.sample_id)
         steps = (functools.partial(prepare, inspect) for inspect in inspected)
-        return transform(self._frame, self._plan, "validate", contract.dtypes, facts, *steps)
+        return transform(
+            self._frame, self._plan, "validate", contract.dtypes, facts, *steps, details=self
+        )
+
+    def proven_by(self, plan: Plan) -> Plan | None:
+        """The source of a plan that ends by checking these rules, if it cannot change unseen."""
+        other = None if plan.root is None else plan.root.details
+        if not isinstance(other, Checker) or other._schema is not self._schema:
+            return None
+        ours, theirs = (
+            [(str(rule), rule.custom) for rule in c.contract.rules] for c in (self, other)
+        )
+        steady = other._plan.in_memory is not None or (other._plan.sliceable and other._plan.stamps)
+        return other._plan if ours == theirs and steady else None
 
     def rejected(self, inspected: Callable[[], Inspection]) -> Frame:
         """The other rows, as they came, with their reasons."""

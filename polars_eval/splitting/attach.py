@@ -15,7 +15,7 @@ from polars_eval.arguments import Frame
 from polars_eval.assignments import DRAWS
 from polars_eval.engine.codes import Integers
 from polars_eval.engine.facts import Facts
-from polars_eval.engine.plan import inspect
+from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.rows import Rows, Source, transform
 from polars_eval.engine.steps import Replay
 from polars_eval.errors import EvalWarning
@@ -36,6 +36,15 @@ class Splitter(NamedTuple):
 
     asked: Request
     run: Callable[[Source], Added]
+    source: Plan
+
+
+def last_splitters(plan: Plan) -> tuple[Plan, list[Splitter]]:
+    """What comes before the splitters that a plan ends with, and those splitters in order."""
+    found: list[Splitter] = []
+    while plan.root is not None and isinstance(splitter := plan.root.details, Splitter):
+        plan, found = splitter.source, [splitter, *found]
+    return plan, found
 
 
 def attach(
@@ -47,7 +56,7 @@ def attach(
     """Add the columns that a scheme works out from the rows."""
     plan = inspect(frame)
     identity = identify(asked, plan.facts)
-    splitter = Splitter(asked, lambda rows: scheme(rows, plan.facts, identity))
+    splitter = Splitter(asked, lambda rows: scheme(rows, plan.facts, identity), plan)
 
     def prepare() -> Replay:
         rows = Rows(frame, plan)

@@ -49,7 +49,7 @@ def attach_inexact(frame: Frame, asked: Request, layout: Layout) -> Frame:
         rule.check_sizes(sample.ids())
 
     dtypes = {**asked.dtypes, **dict.fromkeys(asked.names, layout.dtype)}
-    facts, splitter = asked.result_facts(plan.facts), Splitter(asked, rule.run)
+    facts, splitter = asked.result_facts(plan.facts), Splitter(asked, rule.run, plan)
     return transform(frame, plan, asked.method, dtypes, facts, lambda: replay, details=splitter)
 
 

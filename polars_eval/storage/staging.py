@@ -12,7 +12,7 @@ import polars as pl
 from polars_eval import assignments
 from polars_eval.engine import hashing
 from polars_eval.engine.plan import inspect
-from polars_eval.engine.rows import run, source
+from polars_eval.engine.rows import concat, run, source
 from polars_eval.engine.steps import hold
 from polars_eval.errors import EvalError
 from polars_eval.names import col, pick, series, unused
@@ -22,6 +22,7 @@ from polars_eval.wording import listing
 PART_ORDER = (*assignments.PARTS, "unassigned", "data")
 ROWS_PER_FILE = 20_000_000
 MOST_CLASSES = 1_000
+_COUNTED_ROWS = 1 << 20
 _ZSTD_LEVEL = 1  # On tables of numbers the default, 3, is slower and no smaller.
 
 
@@ -72,12 +73,23 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
     rows: Counter[str] = Counter()
 
     def counted(_: Sequence[str]) -> Iterator[pl.DataFrame]:
+        waiting: list[pl.DataFrame] = []
         for piece in run(frame, plan, dtypes.names()):
-            digest = hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
-            labels = [name for name in shelf.labels if staged.classes.get(name, piece) is not None]
-            staged.add(Staged({}, digest, {n: _classes(piece, n, shelf.split) for n in labels}))
+            staged.digest += hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
             rows.update(_rows_per_part(piece, shelf.split))
+            waiting.append(
+                pick(piece, dict.fromkeys([*shelf.labels, *filter(None, [shelf.split])]))
+            )
+            if sum(each.height for each in waiting) > _COUNTED_ROWS:
+                count_classes(waiting)
             yield piece
+        count_classes(waiting)
+
+    def count_classes(pieces: list[pl.DataFrame]) -> None:
+        for name in shelf.labels if pieces else ():
+            if staged.classes.get(name, True) is not None:
+                staged.add(Staged(classes={name: _classes(concat(pieces), name, shelf.split)}))
+        pieces.clear()
 
     def file_name(part: str, index: int) -> str:
         return f"{part}-{shelf.write_id}-{number}{index:05d}.parquet"
@@ -107,7 +119,8 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
 
 def _classes(piece: pl.DataFrame, label: str, split: str | None) -> pl.DataFrame:
     part = pl.lit("data") if split is None else col(split)
-    counts = piece.group_by(part=part, label=col(label)).agg(rows=pl.len().cast(pl.Int64))
+    keyed = piece.lazy().select(part=part, label=col(label))
+    counts = keyed.group_by("part", "label").agg(rows=pl.len().cast(pl.Int64)).collect()
     return counts.with_columns(pl.col("part").cast(pl.String).fill_null("unassigned"))
 
 

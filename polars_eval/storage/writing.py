@@ -13,12 +13,13 @@ import polars as pl
 
 from polars_eval import arguments, assignments
 from polars_eval.arguments import AnyFrame, Columns, Dtypes
-from polars_eval.engine.plan import inspect
+from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.steps import row_limit
 from polars_eval.errors import EvalError, UsageError, ValidationError
 from polars_eval.schemas import leaks
 from polars_eval.schemas.roles import Roles, as_schema, roles_of
 from polars_eval.schemas.validation import Checker
+from polars_eval.splitting.attach import last_splitters
 from polars_eval.storage import manifest as manifests
 from polars_eval.storage.folder import STAGING, Folder, Location, StorageOptions, open_folder
 from polars_eval.storage.manifest import File, Manifest
@@ -115,10 +116,13 @@ class Writer:
         self._exempt = assignments.every_name(dtypes, self.assignments)
         self._schema = None if schema is None else as_schema(schema)
         self._checked = checked
+        self._proven: Plan | None = None
         if self._schema is not None and not checked:
             checker = Checker(frame, self._schema, self._exempt)
             if checker.alters_frame:
                 frame, self._checked = checker.validated(), True
+            else:
+                self._proven = checker.proven_by(last_splitters(inspect(frame))[0])
         self._frame = frame
         self.dtypes: Dtypes = arguments.dtypes_of(frame)
         self.roles = self._declared = Roles() if schema is None else roles_of(schema, self.dtypes)
@@ -217,7 +221,9 @@ class Writer:
             return
         invalid = None
         try:
-            if not self._checked:
+            if self._proven is not None:
+                self._proven.refuse_stale()
+            elif not self._checked:
                 Checker(staged, self._schema, self._exempt).check()
         except ValidationError as error:
             invalid = error

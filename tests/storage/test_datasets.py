@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 
@@ -10,6 +11,7 @@ import pytest
 
 import polars_eval as pe
 from polars_eval.storage import manifest as manifests
+from polars_eval.storage import writing
 from tests.helpers import ROOT, Labelled, labelled, python
 
 
@@ -214,3 +216,19 @@ def test_racing_writers_leave_one_whole_dataset(path):
         thread.join()
     assert sum(holds(path, frame) for frame in frames) == 1
     assert is_tidy(path)
+
+
+def test_an_earlier_validation_counts_only_for_the_very_same_rows(tmp_path, path, monkeypatch):
+    labelled().write_parquet(tmp_path / "raw.parquet")
+    valid = pl.scan_parquet(tmp_path / "raw.parquet").eval.validate(Labelled)
+    with pytest.raises(pe.ValidationError):
+        valid.with_columns(x=-1.0).eval.split().eval.write(path, schema=Labelled)
+    stage = writing.stage
+    monkeypatch.setattr(
+        writing,
+        "stage",
+        lambda *given: (stage(*given), os.utime(tmp_path / "raw.parquet", (0, 0)))[0],
+    )
+    with pytest.raises(pe.EvalError, match="has changed"):
+        valid.eval.split().eval.write(path, schema=Labelled)
+    assert not path.exists()
