@@ -40,7 +40,7 @@ def added_memory(function):
     Path("/proc/self/clear_refs").write_text("5")
     before = kilobytes("VmRSS")
     function()
-    return (kilobytes("VmHWM") - before) * 1024 // 10**6
+    return max(kilobytes("VmHWM") - before, 0) * 1024 // 10**6
 
 
 def seconds(value):

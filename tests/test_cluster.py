@@ -104,7 +104,7 @@ def test_a_rare_class_is_named(client, tmp_path):
         ("`group`", {"group": "y"}),
         ("`time`", {"time": "id"}),
         ("`keep`", {"keep": labelled().eval.split()}),
-        ("custom check", {"schema": pa.DataFrameSchema(checks=pa.Check(lambda _: True))}),
+        ("The check", {"schema": pa.DataFrameSchema(checks=pa.Check(lambda _: True))}),
     ],
 )
 def test_what_cannot_be_distributed_is_refused_by_name(name, options, client, tmp_path):
@@ -134,8 +134,17 @@ def test_counts_and_their_metrics_are_those_of_one_machine(measure, options, cli
         ).collect()
 
 
+def test_relative_paths_never_mean_a_workers_own_files(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(saved(labelled(6000), tmp_path))
+    assert pe.prepare("*.parquet", "../out", label="y", client=client)["rows"] == 6000
+    with pytest.raises(pe.EvalError, match="do not see the same files"):
+        pl.scan_parquet("0.parquet").eval.confusion("y", "y", client=client).collect()
+
+
 def test_the_command_line_reaches_a_scheduler(client, tmp_path):
-    line = ["prepare", saved(labelled(6000), tmp_path), tmp_path / "out", "--label", "y"]
+    schema = tmp_path / "contract.py"
+    schema.write_text("import polars_eval as pe\nclass A(pe.Dataset):\n    x: float = pe.feature()")
+    line = ["prepare", saved(labelled(6000), tmp_path), tmp_path / "out", "--schema", schema]
     done = python(
         "from polars_eval.cli import main; main()", *line, "--scheduler", client.scheduler.address
     )

@@ -94,6 +94,10 @@ def test_a_file_damaged_past_its_footer_is_named(tmp_path, out):
     (tmp_path / "1.parquet").write_bytes(content)
     with pytest.raises(pe.EvalError, match=r"1\.parquet' cannot be read"):
         pe.prepare(tmp_path / "*.parquet", out, label="y")
+    scan = pl.scan_parquet(tmp_path / "*.parquet")
+    for job in (lambda: scan.eval.write(out), scan.eval.regression("id", "x").collect):
+        with pytest.raises(pe.EvalError, match=r"1\.parquet' cannot be read"):
+            job()
     assert not out.exists()
 
 

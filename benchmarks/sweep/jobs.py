@@ -17,6 +17,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import resample
 
 import polars_eval as pe
+from benchmarks.harness import scratch
 
 
 def frames(name):
@@ -220,6 +221,7 @@ FILES = {
                 "(format parquet, compression zstd, partition_by split, overwrite)"
             )
         },
+        lambda f: f.write_parquet(scratch("sweep-bare.parquet")),
         inputs=ASSIGNED,
     ),
     "read": Job(

@@ -10,6 +10,7 @@ import functools
 import itertools
 import math
 import operator
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -20,9 +21,9 @@ from numpy.typing import NDArray
 from polars_eval import extras
 from polars_eval.arguments import AnyFrame
 from polars_eval.engine.blocks import Blocks, size_of
-from polars_eval.engine.plan import inspect
+from polars_eval.engine.plan import Plan, inspect
 from polars_eval.engine.rows import BLOCK_ROWS, Batch, concat
-from polars_eval.errors import UsageError
+from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import cols
 
 T = TypeVar("T")
@@ -53,6 +54,11 @@ def _apply(function: _Box[Callable[..., T]], *values: _Box[Any]) -> _Box[T]:
     return _Box(function.value(*(box.value for box in values)))
 
 
+def _unpack(function: bytes) -> _Box[Any]:
+    """In a task, a failure reaches the caller. Left to Dask, it would leave the caller waiting."""
+    return _Box(pickle.loads(function))
+
+
 class Cluster(_OnDriver):
     """A `dask.distributed.Client`."""
 
@@ -72,7 +78,9 @@ class Cluster(_OnDriver):
 
     def submit(self, function: Callable[..., T], rows: Iterable[Sequence[Any]]) -> Pieces[T]:
         """Call a function with each row of futures. It is sent once, however large it is."""
-        sent = self._client.submit(_apply, _Box(lambda: function), pure=False)
+        sent = self._client.submit(
+            _unpack, self._distributed.protocol.pickle.dumps(function), pure=False
+        )
         futures = [self._client.submit(_apply, sent, *row, pure=False) for row in rows]
         return Pieces(self, futures)
 
@@ -88,6 +96,14 @@ class Cluster(_OnDriver):
     def divide(self, frames: Sequence[AnyFrame]) -> list[pl.LazyFrame]:
         """Queries for consecutive pieces of some frames. One that cannot be sliced stays whole."""
         plans = [inspect(frame) for frame in frames]
+        stamps = {path: stamp for plan in plans for path, stamp in plan.stamps.items()}
+        try:
+            self.run(Plan(stamps=stamps).refuse_stale)
+        except EvalError:
+            raise EvalError(
+                f"The workers do not see the same files as this process, such as {min(stamps)!r}. "
+                "Use absolute paths on a file system that all share, or an object store."
+            ) from None
         scans = [f.lazy() for f, plan in zip(frames, plans, strict=True) if plan.sliceable]
         heights = iter(self.each(height_of, scans))
         threads = max(sum(self._client.nthreads().values()), 1)

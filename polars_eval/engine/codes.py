@@ -81,7 +81,7 @@ def factorize(hashes: Hashes) -> Coded:
         return Coded(narrow(hashes, top), None)
     if len(hashes) > 1 << (_SLOT_BITS - 3):
         sample = distinct(hashes[:: len(hashes) // 2048])
-        if len(sample) < 4 * _FEW:
+        if len(sample) < 3 * _FEW:
             return _factorize_few(hashes, sample)
     values, codes = np.unique(hashes, return_inverse=True)
     return Coded(narrow(codes, len(values)), values)

@@ -6,7 +6,7 @@ This is an allow-list: a step that is not understood leaves the order undefined.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,20 @@ class Plan:
     @property
     def file_bytes(self) -> int:
         return sum(size for size, _ in self.stamps.values())
+
+    @contextlib.contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        """Polars does not say which of the files it cannot read."""
+        try:
+            yield
+        except pl.exceptions.ComputeError as error:
+            for path in self.stamps if str(error).startswith("parquet") else ():
+                try:
+                    for _ in pl.scan_parquet(path, glob=False).collect_batches():
+                        pass
+                except pl.exceptions.ComputeError:
+                    raise EvalError(f"{path!r} cannot be read ({error}). Restore it.") from None
+            raise
 
     def refuse_stale(self) -> None:
         """Polars keeps a file's footer in the plan, and would apply it to a new file."""
@@ -262,7 +276,7 @@ class _Reader:
         if not already:
             facts = _selected_by(facts.drift_of(subset), facts, "`unique` on random values")
             facts = replace(facts, drift=drift, unique=subset)
-        return facts if maintain_order else facts.disordered("`unique`")
+        return facts if maintain_order else _with_ties_of(facts, facts.disordered("`unique`"))
 
     def _groupby(self, view: Any, facts: Facts) -> Facts:
         dtypes = self._plan.get_schema()
@@ -276,10 +290,12 @@ class _Reader:
             name = output.output_name
             drift[name] = reader.drift(output.node, dtypes.get(name), grouped=True)
         windowed = view.options.dynamic is not None or view.options.rolling is not None
+        passed = {reader.column(key.node) or "": key.output_name for key in view.keys}
+        relied = facts.renamed(passed)
         facts = replace(facts.renamed({}), drift=drift, unique=None if windowed else keys)
         if view.maintain_order or (windowed and not keys):
             return facts
-        return facts.disordered("`group_by`")
+        return _with_ties_of(relied, facts.disordered("`group_by`"))
 
     def _join(self, view: Any, left: Facts, right: Facts) -> Facts:
         how, *_, suffix, _, maintain_order = view.options
@@ -364,6 +380,11 @@ def _merge(inputs: list[Facts]) -> Facts:
         doubtful_rows=any(facts.doubtful_rows for facts in inputs),
         varying_rows=next((facts.varying_rows for facts in inputs if facts.varying_rows), ""),
     )
+
+
+def _with_ties_of(before: Facts, after: Facts) -> Facts:
+    """If a sort's order was relied on, its ties still matter after a step that adds no rows."""
+    return replace(after, sorted_by=before.sorted_by) if before.uses_order else after
 
 
 def _selected_by(level: Drift, facts: Facts, step: str) -> Facts:

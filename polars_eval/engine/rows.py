@@ -155,7 +155,7 @@ def run(frame: pl.LazyFrame, plan: Plan, names: Sequence[str]) -> Iterator[pl.Da
 
 def stream(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """Run a query and yield its result piece by piece."""
-    return (piece for piece in frame.collect_batches(engine="streaming") if piece.height)
+    return _gathered(frame.collect_batches(engine="streaming"), BLOCK_ROWS // 16)
 
 
 def _collect_if_small(frame: pl.LazyFrame) -> pl.DataFrame | None:
@@ -176,24 +176,22 @@ def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[Batch]:
     """The rows of some frames, in blocks of about `BLOCK_ROWS`."""
     start = 0
-    for frame in _regroup(frames):
-        yield Batch(start, frame)
-        start += frame.height
+    for frame in _gathered(frames, BLOCK_ROWS // 2):
+        for block in frame.iter_slices(BLOCK_ROWS) if frame.height > 2 * BLOCK_ROWS else [frame]:
+            yield Batch(start, block)
+            start += block.height
 
 
-def _regroup(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _gathered(frames: Iterable[pl.DataFrame], least: int) -> Iterator[pl.DataFrame]:
+    """Small frames put together, as each piece has a fixed cost."""
     small: list[pl.DataFrame] = []
     height = 0
     for frame in frames:
         small.append(frame)
         height += frame.height
-        if height > 2 * BLOCK_ROWS:
-            yield from concat(small).iter_slices(BLOCK_ROWS)
-        elif height >= BLOCK_ROWS // 2:
+        if height >= least:
             yield concat(small)
-        else:
-            continue
-        small, height = [], 0
+            small, height = [], 0
     if height:
         yield concat(small)
 
@@ -213,7 +211,8 @@ def transform(
 
     def prepare_afresh(whole: bool) -> Replay:
         plan.refuse_stale()
-        return prepare_whole() if whole and prepare_whole else prepare()
+        with plan.naming_damage():
+            return prepare_whole() if whole and prepare_whole else prepare()
 
     if isinstance(frame, pl.LazyFrame):
         return Step(prepare_afresh, dtypes, facts, plan.steps, details).lazy(name)

@@ -47,11 +47,9 @@ class OnCluster:
     def allow(self, checker: Checker[pl.LazyFrame], schema: Schema, assigned: pl.LazyFrame) -> None:
         custom = [str(rule) for rule in checker.contract.rules if rule.custom is not None]
         obstacles = {
-            "The source query, whose rows have no fixed order,": not inspect(
-                self._frame
-            ).facts.repeatable,
+            "A source query with no fixed order": not inspect(self._frame).facts.repeatable,
             "A schema with parser functions": has_parsers(as_schema(schema)),
-            **{f"The custom check {name!r}": True for name in custom},
+            **{f"The check {name!r}, which is not made row by row,": True for name in custom},
         }
         for asked, *_ in _splitters(assigned):
             obstacles |= {
@@ -63,7 +61,7 @@ class OnCluster:
             if name := next(filter(obstacles.get, obstacles), None):
                 raise UsageError(
                     f"{name} cannot be distributed, as one process would have to see all rows. "
-                    "Drop it, or run without a cluster."
+                    "Do without it, or run without a cluster."
                 )
 
     def frame(self) -> pl.LazyFrame:

@@ -14,6 +14,7 @@ import polars as pl
 from polars_eval import assignments
 from polars_eval.arguments import AnyFrame, Columns
 from polars_eval.engine.cluster import Cluster
+from polars_eval.engine.plan import inspect
 from polars_eval.engine.steps import row_limit
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.pipeline.cluster import OnCluster
@@ -26,13 +27,13 @@ from polars_eval.splitting.request import DEFAULT_SEED
 from polars_eval.splitting.sizes import Ratio, Size
 from polars_eval.splitting.timeline import Span
 from polars_eval.storage import rejects
-from polars_eval.storage.files import Sources
+from polars_eval.storage.files import Sources, find_files
 from polars_eval.storage.folder import Location, StorageOptions, open_folder, without_secrets
 from polars_eval.storage.formats.table import Options
 from polars_eval.storage.manifest import Manifest
 from polars_eval.storage.reading import read
 from polars_eval.storage.scanning import Scan, checked_options
-from polars_eval.storage.writing import Here, Writer, check_destination
+from polars_eval.storage.writing import Writer, check_destination
 from polars_eval.wording import plural
 
 if TYPE_CHECKING:
@@ -93,8 +94,8 @@ def prepare(
         max_rejected: How many rows (int) or what share of them (float) may break the schema. They
             go, with their reasons, to the folder `<destination>.rejected`. By default none may.
         client: A `dask.distributed.Client`, to do the work on its workers. Splits by time, by
-            exact groups or by several labels, `keep` and custom checks are then refused, and the
-            audit's warnings are not looked for.
+            exact groups or by several labels, `keep`, checks of the whole frame and queries with
+            no fixed order are then refused, and the audit's warnings are not looked for.
         progress: Called with a few words as each stage begins.
 
     Raises:
@@ -124,16 +125,21 @@ def prepare(
         frame = source.lazy()
     else:
         ours = folder.url("x")[:-1], rejects.beside(folder).url("x")[:-1]
-        files = (cluster or Here()).run(
-            lambda: Scan(source, schema, options, storage_options, ours)
-        )
+        scan = functools.partial(Scan, find_files(source, storage_options, ours), schema, options)
+        files = cluster.run(scan) if cluster and schema is None else scan()  # It may read all rows.
         frame = files.lazy()
     if assigned_before := [column.name for column in assignments.own(frame.collect_schema())]:
-        frame, files = frame.drop(assigned_before), None
+        frame = frame.drop(assigned_before)
     with contextlib.ExitStack() as stack:
-        work: Work = OnThisMachine(frame) if cluster is None else OnCluster(cluster, frame, files)
+        work: Work = (
+            OnThisMachine(frame)
+            if cluster is None
+            else OnCluster(cluster, frame, None if assigned_before else files)
+        )
         stack.enter_context(row_limit())
-        stack.enter_context(_naming_damaged_files(files, work))
+        stack.enter_context(
+            _naming_damaged_files(files, work) if files else inspect(frame).naming_damage()
+        )
         if schema is None:
             roles = {"label": label, "sample_id": key, "group": group, "timestamp": time or None}
             schema = inference.build(
@@ -196,11 +202,11 @@ def _check_rejected(verdict: Verdict, limit: float | None, schema: str) -> None:
 
 
 @contextlib.contextmanager
-def _naming_damaged_files(files: Scan | None, work: Work) -> Iterator[None]:
+def _naming_damaged_files(files: Scan, work: Work) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.ComputeError, OSError):
-        if files is not None and files.is_native:
+        if files.is_native:
             work.run(files.check_files)
         raise
 

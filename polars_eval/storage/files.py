@@ -71,9 +71,9 @@ class File(NamedTuple):
 
 
 def find_files(
-    source: Sources, storage_options: StorageOptions, without: tuple[str, ...]
+    source: Sources, storage_options: StorageOptions, without: tuple[str, ...] = ()
 ) -> list[File]:
-    """The files, in order, all of one format."""
+    """The files, all of one format. Those in the folders `without` count only if alone."""
     sources = source if isinstance(source, list | tuple) else [source]
     found = {file.url: file for each in sources for file in _find(each, storage_options)}
     files = [file for url, file in found.items() if not url.startswith(without)] or list(

@@ -77,7 +77,7 @@ def scan(
     options = checked_options(
         Options(separator, encoding, header, decimal, date_format, sheet, quotes)
     )
-    return Scan(path, schema, options, storage_options).lazy()
+    return Scan(find_files(path, storage_options), schema, options).lazy()
 
 
 def checked_options(options: Options) -> Options:
@@ -108,17 +108,9 @@ def checked_options(options: Options) -> Options:
 class Scan:
     """Some files, and what their columns are to become."""
 
-    def __init__(
-        self,
-        path: Sources,
-        schema: Schema | None,
-        options: Options,
-        storage_options: StorageOptions,
-        without: tuple[str, ...] = (),
-    ) -> None:
-        """Files in the folders `without` are passed over, unless there are no others."""
+    def __init__(self, files: list[File], schema: Schema | None, options: Options) -> None:
         contract = None if schema is None else as_schema(schema)
-        self.files = find_files(path, storage_options, without)
+        self.files = files
         self._open = functools.partial(open_table, schema=contract, options=options)
         self._options = options
         tables = list(parallel(self._open, self.files))

@@ -92,7 +92,8 @@ def write(
     plan.refuse_stale()
     ignores_time = time is False or plan.facts.ignores_time
     writer = Writer(frame.lazy(), schema, assignment, metadata, ignores_time=ignores_time)
-    return writer.write(folder, overwrite=overwrite, workers=Here())
+    with plan.naming_damage():
+        return writer.write(folder, overwrite=overwrite, workers=Here())
 
 
 class Writer:

@@ -123,7 +123,9 @@ def test_rows_that_differ_only_in_float_sums_are_refused_at_collection():
 def test_an_undefined_order_cannot_be_cut():
     with pytest.raises(pe.EvalError, match="none after a `join`"):
         JOINED.eval.split(shuffle=False)
-    for plan in (BASE.sort("y").eval.split(shuffle=False), JOINED.sort("y").head(9).eval.split()):
+    top = JOINED.sort("y").head(9)
+    later = (top, top.unique("id"), top.group_by("id", "y").len())
+    for plan in (BASE.sort("y").eval.split(shuffle=False), *(each.eval.split() for each in later)):
         with pytest.raises(pe.EvalError, match="rows tie there"):
             plan.collect()
     cut = JOINED.sort("id").eval.split(shuffle=False).collect()

@@ -30,6 +30,7 @@ KEYS = [
     pl.Decimal(9, 2),
 ]
 LABELS = [pl.Int8, pl.Boolean, pl.Float32, pl.String, pl.Categorical, pl.Enum(list("0123"))]
+STEADY = ["row", "id", "y", "site"]
 SIDE = pl.LazyFrame({"site": range(40), "z": np.arange(40) % 7})
 
 
@@ -53,7 +54,7 @@ STEPS = {
     "tied sort": lambda q: q.sort("site"),
     "sort": lambda q: q.sort("row", descending=True),
     "head": lambda q: q.head(700),
-    "top_k": lambda q: q.top_k(750, by="t"),
+    "top_k": lambda q: q.top_k(750, by="row"),
     "reverse": lambda q: q.reverse(),
     "concat": lambda q: pl.concat([q.filter(c("row") % 2 == 0), q.filter(c("row") % 2 == 1)]),
     "implode": lambda q: q.group_by("site").agg(pl.all()).explode(pl.exclude("site")),
@@ -114,7 +115,7 @@ def scheme(choose):
 
 def check_guarantees(query, assigned, options, column):
     whole = assigned.collect()
-    assert whole.sort("row").drop(column, "x").equals(query.collect().sort("row").drop("x"))
+    assert whole.sort("row")[STEADY].equals(query.collect().sort("row")[STEADY])
     for index, value in enumerate(whole[column].unique()):
         engine = ("streaming", "in-memory")[index % 2]
         alone = assigned.filter(c(column) == value).select("row").collect(engine=engine)

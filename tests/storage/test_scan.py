@@ -229,6 +229,7 @@ READ_AS = [
     ("ip,phone\n192.168.100.200,+4915112345678", {}, ("192.168.100.200", "+4915112345678")),
     ('id, name\n1, "Smith"', {}, (1, "Smith")),
     ("x\n1,5\n2,5", {"schema": typed(x=float)}, (1.5,)),
+    ("a,n\n,1\nu,2", {"schema": typed(a=pl.Enum(["", "u"]), n=int)}, ("", 1)),
     ("x,y\n1,2", {"schema": typed(x=None, y=int)}, (1, 2)),
     ('a\tb\n"Hello" she said\t1', {"quotes": False}, ('"Hello" she said', 1)),
     (

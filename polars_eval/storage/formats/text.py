@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import csv
 import io
@@ -227,14 +228,13 @@ def _read_plain(block: bytes, separator: str, dtypes: Dtypes) -> pl.DataFrame | 
     except (pl.exceptions.PolarsError, OSError):
         return None
     numbers = [series(rows, name) for name, dtype in dtypes.items() if dtype.is_numeric()]
-    # Polars fills a short or blank line with nulls.
-    short = rows.to_series(-1).has_nulls() and block.count(separator.encode()) != rows.height * (
-        rows.width - 1
-    )
+    ragged = block.count(separator.encode()) != rows.height * (rows.width - 1)  # Polars pads those.
     blank = all(column.has_nulls() for column in numbers)
     lone_return = b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
     endless = not all(math.isfinite(column.sum()) for column in numbers if column.dtype.is_float())
-    return None if short or blank or lone_return or endless else rows
+    if ragged or blank or lone_return or endless or block.startswith(codecs.BOM_UTF8):
+        return None
+    return rows.with_columns(pl.col(pl.String).fill_null(""))
 
 
 def _split(lines: list[str], separator: str, quoting: Any) -> list[tuple[int, Row]]:
