@@ -78,7 +78,7 @@ def run(bench):
         for rows in (10**7, 10**8, 10**9):
             if bench.wants(f"one machine, {schema}, {rows:,}"):
                 measure("validate, stratified, write, confusion", rows, schema, JOB)
-            if bench.wants(f"prepare, {schema}, {rows:,}"):
+            if rows < 10**9 and bench.wants(f"prepare, {schema}, {rows:,}"):
                 here = measure("`prepare`, two threads", rows, schema, prepare.format(""))
                 code = prepare.format(", client=client")
                 assert (

@@ -113,9 +113,9 @@ class Blocks(Generic[T]):
                 loaded: T = pickle.load(self._file)  # Our own unnamed file.
             yield loaded
 
-    def map(self, function: Callable[[T], U]) -> Blocks[U]:
+    def map(self, function: Callable[..., U], *others: Blocks[Any]) -> Blocks[U]:
         """Keep a result as large as the block, for later passes."""
-        return Blocks(parallel(function, self), self.budget)
+        return Blocks(self.together(function, self, *others), self.budget)
 
     def view(self, function: Callable[[T], U]) -> Blocks[U]:
         """As `map`, for a function so cheap that it is run again at each reading."""

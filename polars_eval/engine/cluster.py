@@ -156,8 +156,8 @@ class ClusterBlocks(Blocks[T], _OnDriver):
     def every(self, step: int, first: int) -> Iterator[T]:
         return itertools.islice(itertools.chain.from_iterable(self.pieces), first, None, step)
 
-    def map(self, function: Callable[[T], U]) -> Blocks[U]:
-        return self.together(function, self)
+    def map(self, function: Callable[..., U], *others: Blocks[Any]) -> Blocks[U]:
+        return self.together(function, self, *others)
 
     def view(self, function: Callable[[T], U]) -> Blocks[U]:
         return self.map(function)

@@ -43,16 +43,16 @@ def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outco
             return draws.of(block.ids(rows))
         return block.positions(rows) * np.uint64((2**64 - 1) // survey.size)
 
-    def find_cells(block: Block) -> tuple[Block, Integers]:
+    def find_cells(block: Block) -> Integers:
         cells = np.zeros(block.size, np.min_scalar_type(limit - 1))
         if bits:
             np.right_shift(draws_of(block), np.uint64(64 - bits), out=cells, casting="unsafe")
         if block.strata is not None:
             cells |= strata.codes(block.strata).astype(cells.dtype) << bits
-        return block._replace(strata=None, groups=None), cells
+        return cells
 
     celled = survey.blocks.map(find_cells)
-    counts = celled.total(lambda item: np.bincount(item[1], minlength=limit))
+    counts = celled.total(lambda cells: np.bincount(cells, minlength=limit))
     table = counts.reshape(strata.size, -1)
     quota = quotas.allot(layout, table.sum(axis=1), strata.hashes, draws, shuffle=shuffle)
 
@@ -67,14 +67,13 @@ def cut(survey: Survey, layout: Layout, draws: Draws, *, shuffle: bool) -> Outco
 
     look_up = _look_up(verdicts)
 
-    def decide(item: tuple[Block, Integers]) -> tuple[int, Integers, _Undecided]:
-        block, cells = item
+    def decide(block: Block, cells: Integers) -> tuple[int, Integers, _Undecided]:
         parts = look_up(cells)
         rows = np.flatnonzero(parts == undecided)
         left = _Undecided(rows + block.start, cells[rows], draws_of(block, rows))
         return block.start, parts, left
 
-    decided = celled.map(decide)
+    decided = survey.blocks.map(decide, celled)
     del celled
     places, cells, drawn = map(
         np.concatenate, zip(*decided.summaries(lambda item: item[2]), strict=True)

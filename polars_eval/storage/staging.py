@@ -23,6 +23,7 @@ PART_ORDER = (*assignments.PARTS, "unassigned", "data")
 ROWS_PER_FILE = 20_000_000
 MOST_CLASSES = 1_000
 _COUNTED_ROWS = 1 << 20
+_GROUP_CELLS = 3 << 18  # Several row groups of each part are in memory at once.
 _ZSTD_LEVEL = 1  # On tables of numbers the default, 3, is slower and no smaller.
 
 
@@ -107,9 +108,13 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
         **({"key": {key: col(shelf.split)}, "include_key": False} if shelf.split else {}),  # type: ignore[arg-type]
     )
     options = shelf.folder.storage_options
+    group_rows = min(max(_GROUP_CELLS // len(dtypes), 1 << 14), 1 << 17)
     with hold(plan.steps):
         source(counted, dtypes, "write").sink_parquet(
-            target, compression_level=_ZSTD_LEVEL, storage_options=options
+            target,
+            compression_level=_ZSTD_LEVEL,
+            row_group_size=group_rows,
+            storage_options=options,
         )
     for part, total in rows.items():
         for index, start in enumerate(range(0, total, ROWS_PER_FILE)):
