@@ -46,7 +46,7 @@ def ranking(bench):
         "roc_auc": (sk.roc_auc_score, pds.query_roc_auc),
         "average_precision": (
             sk.average_precision_score,
-            lambda t, s: pds.query_binary_metrics(t, s).struct.field("average_precision"),
+            lambda t, s: pds.query_binary_metrics(t, s).struct.field("avg_precision"),
         ),
     }
     for metric, (sklearn, polars_ds) in peers.items():

@@ -14,7 +14,7 @@ from polars_eval.names import series
 
 Integers: TypeAlias = NDArray[np.integer[Any]]
 
-Number = TypeVar("Number", bound=np.integer[Any])
+Number = TypeVar("Number", bound=np.number[Any])
 
 _FEW = 256
 _DIRECT = 1 << 23

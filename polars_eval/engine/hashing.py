@@ -139,6 +139,16 @@ def _hash_lists(column: pl.Series) -> Hashes:
     return combine(lengths.view(np.uint64), totals[ends] - totals[ends - lengths])
 
 
+def fold_rows(frame: pl.DataFrame) -> Hashes:
+    """As `hash_rows` in a third of the time. It mixes less, which is enough for a fingerprint."""
+    folded, shifted = np.zeros(frame.height, np.uint64), np.empty(frame.height, np.uint64)
+    for column in frame:
+        folded ^= np.right_shift(folded, np.uint64(32), out=shifted)
+        folded *= GOLDEN
+        folded += hash_column(column)
+    return folded
+
+
 def digest(hashes: Hashes) -> int:
     """A 64-bit sum that ignores order. Digests of pieces add up to that of the whole."""
     mixed = scramble(hashes)

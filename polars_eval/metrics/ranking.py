@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polars_eval.engine.blocks import parallel
-from polars_eval.engine.codes import starts_of_runs
+from polars_eval.engine.codes import distinct, starts_of_runs
 from polars_eval.engine.rows import BLOCK_ROWS
 from polars_eval.metrics.segments import Numbers, Segments, divide
 from polars_eval.metrics.sorting import Sorted
+
+_FEW_SCORES = 1024
 
 
 class Steps(NamedTuple):
@@ -80,8 +82,29 @@ def climb(groups: Segments, pos: Numbers, neg: Numbers) -> Steps:
     return Steps(groups, pos, neg, tp, fp, tp[..., lasts], fp[..., lasts])
 
 
+def _tied_steps(score: Numbers, positive: NDArray[np.bool_]) -> Steps:
+    """With few distinct scores, it is enough to count them block by block."""
+
+    def count(start: int) -> list[Numbers]:
+        block = score[start : start + BLOCK_ROWS]
+        rows, highs = np.sort(block), block.compress(positive[start : start + BLOCK_ROWS])
+        highs.sort()
+        ties = Segments.of(rows)
+        values = rows.take(ties.starts)
+        return [values, ties.lengths, np.diff(highs.searchsorted(values, "right"), prepend=0)]
+
+    counted = zip(*parallel(count, range(0, len(score), BLOCK_ROWS)), strict=True)
+    values, rows, pos = map(np.concatenate, counted)
+    step = np.unique(-values, return_inverse=True)[1]
+    rows, pos = np.bincount(step, rows), np.bincount(step, pos)
+    return climb(Segments(np.zeros(1, int), len(rows)), pos, rows - pos)
+
+
 def plain_areas(score: Numbers, positive: NDArray[np.bool_], areas: list[Area]) -> list[Numbers]:
     """Areas for one group with no weights: sort each class alone, and look one up in the other."""
+    if len(score) > BLOCK_ROWS and len(distinct(score[:: len(score) // 2048 + 1])) < _FEW_SCORES:
+        steps = _tied_steps(score, positive)
+        return [area(steps) for area in areas]
 
     def sorted_class(members: NDArray[np.bool_]) -> Numbers:
         values = score.compress(members)

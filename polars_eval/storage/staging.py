@@ -76,7 +76,7 @@ def stage(frame: pl.LazyFrame, shelf: Shelf, number: str = "") -> Staged:
     def counted(_: Sequence[str]) -> Iterator[pl.DataFrame]:
         waiting: list[pl.DataFrame] = []
         for piece in run(frame, plan, dtypes.names()):
-            staged.digest += hashing.digest(hashing.hash_rows(pick(piece, shelf.fingerprinted)))
+            staged.digest += hashing.digest(hashing.fold_rows(pick(piece, shelf.fingerprinted)))
             rows.update(_rows_per_part(piece, shelf.split))
             waiting.append(
                 pick(piece, dict.fromkeys([*shelf.labels, *filter(None, [shelf.split])]))

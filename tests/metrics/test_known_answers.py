@@ -192,3 +192,12 @@ def test_calibration_agrees_with_scikit_learn(run, tmp_path):
     assert pytest.approx(np.array(expected)) == found["observed", "mean_score"].to_numpy().T
     found.eval.write(tmp_path, schema=pe.schemas.CalibrationCurve)
     assert pe.read(tmp_path).collect()["count"].sum() == 500
+
+
+def test_many_rows_with_few_scores_are_measured_as_any_others(small_blocks):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame({"t": random.random(5000) < 0.3, "s": random.normal(size=5000).round(1)})
+    plain, weighted = (
+        frame.with_columns(w=1).eval.classification("t", score="s", weight=w) for w in (None, "w")
+    )
+    assert plain["value"].to_list() == pytest.approx(weighted["value"].to_list())
