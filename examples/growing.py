@@ -2,6 +2,8 @@
 
 import polars as pl
 
+import polars_eval  # noqa: F401  (Registers `.eval`.)
+
 
 def orders(rows):
     return pl.DataFrame({"order": range(rows)}).with_columns(returned=pl.col("order") % 10 == 0)

@@ -20,6 +20,7 @@ PRINTS = {
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
 def test_example(path, tmp_path, monkeypatch, capsys):
+    assert "import polars_eval" in path.read_text("utf-8")  # Here it is imported already.
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(path), run_name="__main__")
     assert PRINTS[path.stem] in capsys.readouterr().out
