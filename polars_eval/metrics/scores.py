@@ -85,7 +85,8 @@ def read_scores(score: Score, dtypes: Dtypes, kind: LabelType) -> Scores:
 
 def is_class(label: pl.Series) -> pl.Expr:
     """Whether the truth is the class that a Series of one value holds."""
-    return pl.col("truth") == pl.lit(label).first()
+    # A scalar, as a query that takes the first of a Series no longer streams in flat memory.
+    return pl.col("truth") == pl.lit(label.item(), label.dtype)
 
 
 def members(truth: pl.Series, label: pl.Series) -> NDArray[np.bool_]:
