@@ -72,3 +72,12 @@ def test_a_scan_of_hive_folders_keeps_its_order(tmp_path):
     labelled().write_parquet(tmp_path, partition_by="y")
     scan = pl.scan_parquet(tmp_path)
     assert scan.eval.split().collect().equals(scan.collect().eval.split())
+
+
+@pytest.mark.skipif(pl.get_index_type() != pl.UInt32, reason="this Polars counts in 64 bits")
+def test_more_rows_than_polars_can_count_are_refused_from_the_footers(tmp_path):
+    pl.select(y=pl.repeat(True, 2**24)).write_parquet(tmp_path / "a.parquet", row_group_size=2**22)
+    huge = pl.scan_parquet([tmp_path / "a.parquet"] * 257).eval.stratified("y")
+    for job in (huge.collect, lambda: huge.eval.write(tmp_path / "out")):
+        with pytest.raises(pe.EvalError, match=r"polars\[rt64\]"):
+            job()
