@@ -22,7 +22,7 @@ from polars_eval import extras
 from polars_eval.arguments import AnyFrame
 from polars_eval.engine.blocks import Blocks, size_of
 from polars_eval.engine.plan import Plan, inspect
-from polars_eval.engine.rows import BLOCK_ROWS, Batch, concat
+from polars_eval.engine.rows import BLOCK_ROWS, Batch, concat, height_of
 from polars_eval.errors import EvalError, UsageError
 from polars_eval.names import cols
 
@@ -118,11 +118,6 @@ class Cluster(_OnDriver):
             size = max(math.ceil(height / count), 1)
             pieces += [whole.slice(start, size).lazy() for start in range(0, height or 1, size)]
         return pieces
-
-
-def height_of(frame: pl.LazyFrame) -> int:
-    """The number of rows."""
-    return int(frame.select(pl.len()).collect().item())
 
 
 class Pieces(_OnDriver, Generic[T]):

@@ -19,6 +19,8 @@ from polars_eval.engine.facts import Drift, Facts, Order
 from polars_eval.engine.steps import Step
 from polars_eval.errors import EvalError
 
+_PROJECTIONS = ("SimpleProjection", "HStack", "Select")
+
 
 @dataclass
 class Plan:
@@ -136,11 +138,7 @@ class _Reader:
     def _facts(self, inputs: list[Facts]) -> Facts:
         view = self._view()
         kind = type(view).__name__
-        self._sliceable &= kind in (
-            "SimpleProjection",
-            "HStack",
-            "Select",
-        ) or self._is_columnar_scan(view)
+        self._sliceable &= kind in _PROJECTIONS or self._is_columnar_scan(view)
         rule: Callable[..., Facts] | None = getattr(self, f"_{kind.lower()}", None)
         if rule is not None:
             return rule(view, *inputs)

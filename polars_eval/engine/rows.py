@@ -83,7 +83,7 @@ class Rows:
             elif self._spooled is not None:
                 self._height = sum(frame.height for frame in self._spooled)
             else:
-                self._height = int(self.lazy.select(pl.len()).collect().item())
+                self._height = height_of(self.lazy)
         return self._height
 
     def scan(self) -> pl.LazyFrame:
@@ -134,6 +134,11 @@ class Rows:
             ready = concat(waiting)
             waiting = [ready.slice(frame.height)] if ready.height > frame.height else []
             yield frame.hstack(ready.slice(0, frame.height).rechunk())
+
+
+def height_of(frame: pl.LazyFrame) -> int:
+    """The number of rows."""
+    return int(frame.select(pl.len()).collect().item())
 
 
 def rows_of(frame: AnyFrame) -> Rows:

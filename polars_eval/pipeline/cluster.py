@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 import polars as pl
 
-from polars_eval.engine.cluster import Cluster, ClusterRows, height_of
+from polars_eval.engine.cluster import Cluster, ClusterRows
 from polars_eval.engine.plan import inspect
+from polars_eval.engine.rows import height_of
 from polars_eval.errors import UsageError
 from polars_eval.pipeline.work import Verdict, parsed_once
 from polars_eval.schemas.failures import merged, validation_error, warn_of

@@ -194,9 +194,8 @@ def _check_rejected(verdict: Verdict, limit: float | None, schema: str) -> None:
     rows, rejected = verdict.rows, verdict.rejected
     allowed = limit * rows + 1e-9 if isinstance(limit, float) else limit or 0
     if rejected > allowed or 0 < rejected == rows:
-        remedy = f", or pass `max_rejected={rejected}` or more to set them aside" * (
-            rejected < rows
-        )
+        setting_aside = f", or pass `max_rejected={rejected}` or more to set them aside"
+        remedy = setting_aside if rejected < rows else ""
         count = f"{rejected:,} of {plural(rows, 'row')} break the schema. Correct them{remedy}."
         raise validation_error(schema, verdict.explain(), count)
 

@@ -54,15 +54,11 @@ class Staged:
         self.files |= more.files
         self.digest += more.digest
         for name, counts in more.classes.items():
-            known = self.classes.get(name, counts if counts is None else counts.clear())
+            known = self.classes.get(name, pl.DataFrame())
+            self.classes[name] = None
             if known is not None and counts is not None:
-                counts = pl.concat([known, counts]).group_by("part", "label").sum()
-            few = (
-                known is not None
-                and counts is not None
-                and counts["label"].n_unique() <= MOST_CLASSES
-            )
-            self.classes[name] = counts if few else None
+                both = known.vstack(counts).group_by("part", "label").sum()
+                self.classes[name] = both if both["label"].n_unique() <= MOST_CLASSES else None
         return self
 
 
